@@ -1,0 +1,1 @@
+"""Map landslides and land cover from imagery."""

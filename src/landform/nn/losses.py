@@ -1,0 +1,58 @@
+"""Segmentation losses. Each takes logits [B, classes, h, w] and labels [B, H, W], where 255 is ignored."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from landform.ops.backend import precision_of
+
+IGNORE = 255
+
+
+def _prepare(logits: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Logits at the labels' size and in full precision, one-hot labels, and which pixels count."""
+    logits = logits.to(precision_of(logits)).contiguous()
+    if logits.shape[2:] != labels.shape[1:]:
+        logits = functional.interpolate(logits, labels.shape[1:], mode="bilinear")
+    classes = torch.arange(logits.shape[1], device=labels.device, dtype=labels.dtype)[:, None, None]
+    return logits, (labels[:, None] == classes).to(logits.dtype), (labels[:, None] != IGNORE).to(logits.dtype)
+
+
+class FocalLoss(nn.Module):
+    """The DCA-UNet paper's loss: a sigmoid focal loss on each logit channel, as in MMSegmentation.
+
+    Ignored pixels add 0 but stay in the mean's denominator.
+
+    Args:
+        gamma: The focusing exponent.
+        alpha: The weight of a channel's own class; the other classes get 1 - alpha.
+        channel_weights: One weight for each logit channel; the paper has (0.1, 1). They weight channels, not
+            the classes of pixels, so they do not rebalance the classes.
+    """
+
+    def __init__(
+        self, *, gamma: float = 2.0, alpha: float = 0.5, channel_weights: Sequence[float] | None = None
+    ) -> None:
+        super().__init__()
+        self.gamma, self.alpha, self.channel_weights = gamma, alpha, channel_weights
+
+    def forward(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        logits, one_hot, counted = _prepare(logits, labels)
+        margin = logits * (2 * one_hot - 1)
+        weight = (one_hot * self.alpha + (1 - one_hot) * (1 - self.alpha)) * counted
+        losses = (weight * torch.sigmoid(-margin) ** self.gamma * -functional.logsigmoid(margin)).mean((0, 2, 3))
+        return (losses * losses.new_tensor(self.channel_weights or 1.0)).mean()
+
+
+class DiceCrossEntropyLoss(nn.Module):
+    """Cross-entropy plus the soft Dice loss of the classes after the first, pooled over the batch."""
+
+    def forward(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        logits, one_hot, counted = _prepare(logits, labels)
+        log_probability = logits.log_softmax(1)
+        cross_entropy = -(log_probability * one_hot).sum() / counted.sum().clamp(min=1)
+        predicted, actual = log_probability[:, 1:].exp() * counted, one_hot[:, 1:]
+        dice = (2 * (predicted * actual).sum((0, 2, 3)) + 1) / ((predicted + actual).sum((0, 2, 3)) + 1)
+        return cross_entropy + 1 - dice.mean()

@@ -1,0 +1,1 @@
+"""Aggregated attention, and full cosine attention as its case without a window."""

@@ -1,0 +1,1 @@
+"""What every Numba kernel shares: SIMD vectors, pointers, tile routines and the launcher."""

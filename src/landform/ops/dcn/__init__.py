@@ -1,0 +1,1 @@
+"""The DCNv4 operator."""

@@ -1,0 +1,1 @@
+"""The small network that turns relative positions into an attention bias."""
