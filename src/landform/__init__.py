@@ -1,1 +1,62 @@
-"""Map landslides and land cover from imagery."""
+"""Map landslides and land cover from imagery.
+
+Names load on first use, so that the command line starts quickly and the operators need no GIS library.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from landform.errors import BackendError, InputError, LandformError, TrainingError
+
+if TYPE_CHECKING:
+    from landform.checkpoint import TrainedModel, load
+    from landform.models import create_model, list_models
+    from landform.ops import use_backend
+    from landform.training.recipe import Recipe
+    from landform.workflows.demo import demo
+    from landform.workflows.evaluate import evaluate
+    from landform.workflows.map import map_scenes
+    from landform.workflows.train import train
+
+_HOMES = {
+    "Recipe": "training.recipe",
+    "TrainedModel": "checkpoint",
+    "create_model": "models",
+    "demo": "workflows.demo",
+    "evaluate": "workflows.evaluate",
+    "list_models": "models",
+    "load": "checkpoint",
+    "map_scenes": "workflows.map",
+    "train": "workflows.train",
+    "use_backend": "ops",
+}
+__all__ = [
+    "BackendError",
+    "InputError",
+    "LandformError",
+    "Recipe",
+    "TrainedModel",
+    "TrainingError",
+    "create_model",
+    "demo",
+    "evaluate",
+    "list_models",
+    "load",
+    "map_scenes",
+    "train",
+    "use_backend",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("models", "nn", "ops"):
+        return importlib.import_module(f"landform.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"landform.{_HOMES[name]}"), name)
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("landform")
+    raise AttributeError(f"module 'landform' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "models", "nn", "ops"]

@@ -8,7 +8,7 @@ window slot is the same pixels shifted.
 from typing import NamedTuple
 
 from landform.ops.attention.geometry import NORM_FLOOR, Geometry
-from landform.ops.cpu.launch import routine
+from landform.ops.cpu.launch import inlined, routine
 from landform.ops.cpu.pointers import Pointer, load, load_first, store, store_first
 from landform.ops.cpu.tiles import add_to, clear, multiply, padded, transpose
 from landform.ops.cpu.vectors import Lanes, Vector, exp_negative, fma, size, splat, sqrt, where
@@ -81,7 +81,7 @@ def slot_shift(shape: Geometry, slot: int) -> int:
     return (slot // shape.window - shape.window // 2) * shape.width + slot % shape.window - shape.window // 2
 
 
-@routine
+@inlined
 def dot(lanes: Lanes, left: Pointer, left_stride: int, right: Pointer, right_stride: int, rows: int) -> Vector:
     """The sum over rows of `left * right`, lane by lane."""
     even = odd = splat(lanes, 0)
@@ -139,9 +139,9 @@ def add_position_bias(
                 entry = entries + pool_x * shape.width
                 logit = logits + ((pool_y * shape.pool_width + pool_x) * size(lanes) + lane)
                 if reverse:
-                    store_first(entry, load_first(lanes, entry, run) + load_first(lanes, logit, run), run)
+                    store_first(lanes, entry, load_first(lanes, entry, run) + load_first(lanes, logit, run), run)
                 else:
-                    store_first(logit, load_first(lanes, entry, run), size(lanes) - lane)
+                    store_first(lanes, logit, load_first(lanes, entry, run), size(lanes) - lane)
         lane += run
 
 
@@ -198,7 +198,7 @@ def attend(
         store(tile.local + slot * width, (weight + head.token_bias[slot]) * load(lanes, tile.inside + slot * width))
 
 
-@routine
+@inlined
 def add_scaled_rows(
     lanes: Lanes, target: Pointer, target_stride: int, factor: Vector, source: Pointer, source_stride: int, rows: int
 ) -> None:

@@ -23,7 +23,7 @@ from numba.extending import register_jitable
 
 from landform.errors import BackendError
 from landform.ops.cpu.pointers import BFLOAT16, PointerType
-from landform.ops.cpu.vectors import LanesType
+from landform.ops.cpu.vectors import FixedType, LanesType
 
 logger = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -45,6 +45,11 @@ _parallel_for.argtypes = [ctypes.c_int64] * 3 + [ctypes.c_void_p, ctypes.c_char_
 
 def routine(function: Function) -> Function:
     """Marks a kernel, or a function that kernels call."""
+    return register_jitable(error_model="numpy", _nrt=False)(function)
+
+
+def inlined(function: Function) -> Function:
+    """A `routine` for inner loops. Inlining larger ones would make compilation several times slower."""
     return register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function)
 
 
@@ -52,6 +57,13 @@ class LaneCount(NamedTuple):
     """A kernel argument that selects vectors of `lanes` numbers, in the precision of the launch."""
 
     lanes: int
+    always_full: bool = False  # A promise that lets `load_first` and `store_first` compile to plain accesses.
+
+
+class Fixed(NamedTuple):
+    """A kernel argument that is compiled in, so that loops over it unroll. Each value costs a compilation."""
+
+    value: int
 
 
 def readable(tensor: torch.Tensor) -> torch.Tensor:
@@ -66,7 +78,7 @@ def launch(kernel: Callable[..., None], *arguments: Any, tasks: int, scratch: in
 
     Args:
         kernel: A `routine`.
-        arguments: Contiguous tensors, which arrive as pointers; `LaneCount`s; named tuples of numbers.
+        arguments: Contiguous tensors, which arrive as pointers; `LaneCount` and `Fixed`; named tuples of numbers.
         tasks: The number of independent pieces of work.
         scratch: Elements of uninitialised memory that each thread gets for itself.
         precision: The element type of scratch memory and of vectors.
@@ -79,7 +91,7 @@ def launch(kernel: Callable[..., None], *arguments: Any, tasks: int, scratch: in
     kinds: list[Any] = []
     words: list[float] = [tasks, threads, scratch, memory.data_ptr()]
     for argument in arguments:
-        if type(argument) is LaneCount:
+        if type(argument) is LaneCount or type(argument) is Fixed:
             kinds.append(argument)
             words.append(0)
         elif isinstance(argument, tuple):
@@ -96,7 +108,9 @@ def launch(kernel: Callable[..., None], *arguments: Any, tasks: int, scratch: in
 def _describe(kind: Any, precision: torch.dtype) -> tuple[Any, str]:
     """The Numba type of one argument, and its `struct` format. Every member takes 8 bytes."""
     if isinstance(kind, LaneCount):
-        return LanesType(_ELEMENTS[precision], kind.lanes), "Q"
+        return LanesType(_ELEMENTS[precision], *kind), "Q"
+    if isinstance(kind, Fixed):
+        return FixedType(kind.value), "Q"
     if isinstance(kind, torch.dtype):
         return PointerType(_ELEMENTS[kind]), "Q"
     is_float = [annotation is float for annotation in kind.__annotations__.values()]

@@ -107,6 +107,11 @@ def emit_store(builder: Any, pointer: Any, vector: Any) -> None:
     builder.store(stored, _vector_pointer(builder, pointer, vector.type.count), align=1)
 
 
+def _is_full(builder: Any, lanes: Any, count: Any) -> Any:
+    """Masked access is slow without AVX-512, so full vectors branch around it."""
+    return ir.IntType(1)(1) if lanes.always_full else builder.icmp_signed(">=", count, INT64(lanes.vector.count))
+
+
 def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
     numbers = ir.VectorType(INT32, lanes)(list(range(lanes)))
     return builder.icmp_signed("<", numbers, broadcast(builder, builder.trunc(count, INT32), lanes))
@@ -140,8 +145,7 @@ def load_first(_typing: Any, lanes: Any, pointer: Any, count: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         _, source, wanted = values
         vector = context.get_value_type(lanes.vector)
-        # Masked access is slow without AVX-512, so whole vectors avoid it.
-        with builder.if_else(builder.icmp_signed(">=", wanted, INT64(vector.count))) as (whole, part):
+        with builder.if_else(_is_full(builder, lanes, wanted)) as (whole, part):
             with whole:
                 unmasked = emit_load(builder, source, vector), builder.block
             with part:
@@ -159,12 +163,12 @@ def load_first(_typing: Any, lanes: Any, pointer: Any, count: Any) -> Any:
 
 
 @intrinsic
-def store_first(_typing: Any, pointer: Any, vector: Any, count: Any) -> Any:
+def store_first(_typing: Any, lanes: Any, pointer: Any, vector: Any, count: Any) -> Any:
     """Writes at most `count` lanes."""
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        target, value, wanted = values
-        with builder.if_else(builder.icmp_signed(">=", wanted, INT64(vector.count))) as (whole, part):
+        _, target, value, wanted = values
+        with builder.if_else(_is_full(builder, lanes, wanted)) as (whole, part):
             with whole:
                 emit_store(builder, target, value)
             with part:
@@ -175,7 +179,7 @@ def store_first(_typing: Any, pointer: Any, vector: Any, count: Any) -> Any:
                 call_llvm(builder, name, ir.VoidType(), stored, address, INT32(1), mask)
         return context.get_dummy_value()
 
-    return types.none(pointer, vector, types.int64), emit
+    return types.none(lanes, pointer, vector, types.int64), emit
 
 
 @intrinsic

@@ -1,4 +1,4 @@
-"""Transposes, sums and matrix products over small blocks of memory. Strides count elements."""
+"""Transposes and matrix products over small blocks of memory. Strides count elements."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from landform.ops.cpu.launch import routine
+from landform.ops.cpu.launch import inlined, routine
 from landform.ops.cpu.pointers import INT64, Pointer, emit_load, emit_store, load, store
 from landform.ops.cpu.vectors import Lanes, fma, shuffle, size, splat
 
@@ -14,32 +14,16 @@ BLOCK = 16
 _EVEN, _ODD = list(range(0, 2 * BLOCK, 2)), list(range(1, 2 * BLOCK, 2))
 
 
-def _load_block(builder: Any, source: Any, stride: Any, element: Any) -> list[Any]:
-    starts = [builder.gep(source, [builder.mul(stride, INT64(row))]) for row in range(BLOCK)]
-    return [emit_load(builder, start, ir.VectorType(element, BLOCK)) for start in starts]
-
-
 def _unzip_pairs(builder: Any, rows: list[Any], order: list[int]) -> list[Any]:
     return [shuffle(builder, upper, lower, order) for upper, lower in zip(rows[::2], rows[1::2], strict=True)]
 
 
 @intrinsic
-def row_totals(_typing: Any, lanes: Any, source: Any) -> Any:
-    """The sums of the rows of a contiguous 16 x 16 block, one in each lane."""
-
-    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        rows = _load_block(builder, values[1], INT64(BLOCK), values[1].type.pointee)
-        while len(rows) > 1:
-            rows = list(map(builder.fadd, _unzip_pairs(builder, rows, _EVEN), _unzip_pairs(builder, rows, _ODD)))
-        return rows[0]
-
-    return lanes.vector(lanes, source), emit
-
-
-@intrinsic
 def _transpose_block(_typing: Any, lanes: Any, target: Any, target_stride: Any, source: Any, source_stride: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        rows = _load_block(builder, values[3], values[4], context.get_value_type(lanes.vector.dtype))
+        vector = ir.VectorType(context.get_value_type(lanes.vector.dtype), BLOCK)
+        starts = [builder.gep(values[3], [builder.mul(values[4], INT64(row))]) for row in range(BLOCK)]
+        rows = [emit_load(builder, start, vector) for start in starts]
         for _ in range(4):  # Each round moves one bit of the column number into the row number.
             rows = _unzip_pairs(builder, rows, _EVEN) + _unzip_pairs(builder, rows, _ODD)
         for number, row in enumerate(rows):
@@ -107,7 +91,7 @@ def multiply(
         store(target + fourth * target_stride, sum4)
 
 
-@routine
+@inlined
 def add_to(lanes: Lanes, target: Pointer, factor: Any, vector: Any) -> None:
     """`target[:] += factor * vector`."""
     store(target, fma(factor, vector, load(lanes, target)))

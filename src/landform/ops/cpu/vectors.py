@@ -30,9 +30,17 @@ class VectorType(types.Type):
 class LanesType(types.Type):
     """Carries a vector type, and no value, into a kernel, which is compiled once for each."""
 
-    def __init__(self, dtype: Any, count: int) -> None:
-        self.vector = VectorType(dtype, count)
-        super().__init__(f"Lanes({dtype}, {count})")
+    def __init__(self, dtype: Any, count: int, always_full: bool) -> None:
+        self.vector, self.always_full = VectorType(dtype, count), always_full
+        super().__init__(f"Lanes({dtype}, {count}, {always_full})")
+
+
+class FixedType(types.Type):
+    """Carries an integer into a kernel as a compile-time constant."""
+
+    def __init__(self, value: int) -> None:
+        self.value = value
+        super().__init__(f"Fixed({value})")
 
 
 @register_model(VectorType)
@@ -42,6 +50,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 register_model(LanesType)(models.OpaqueModel)
+register_model(FixedType)(models.OpaqueModel)
 
 
 def llvm_name(vector: ir.VectorType) -> str:
@@ -123,6 +132,12 @@ for _function, _symbol in {operator.lt: "<", operator.gt: ">", operator.ge: ">="
 def size(_typing: Any, lanes: Any) -> Any:
     """The number of lanes, as a compile-time constant."""
     return types.int64(lanes), lambda context, *_: context.get_constant(types.int64, lanes.vector.count)
+
+
+@intrinsic
+def known(_typing: Any, fixed: Any) -> Any:
+    """The value of a `Fixed` argument."""
+    return types.int64(fixed), lambda context, *_: context.get_constant(types.int64, fixed.value)
 
 
 @intrinsic
@@ -232,6 +247,9 @@ def _rearrangement(source_lane: Callable[[int, int], int]) -> Any:
 
 
 unzip = _rearrangement(lambda lane, count: lane % count * 2 + lane // count)
+# The same within each quad of four lanes, and with whole quads: CPUs do these faster than `unzip`.
+unzip_in_quads = _rearrangement(lambda lane, count: lane % count // 4 * 4 + lane % 4 // 2 * count + lane % 2 * 2 + lane // count)
+unzip_quads = _rearrangement(lambda lane, count: lane % count // 4 * 8 + lane // count * 4 + lane % 4)
 interleave = _rearrangement(lambda lane, count: lane // 2 + lane % 2 * count)
 
 

@@ -44,7 +44,7 @@ def table_forward(
             multiply(lanes, output, width, weight, (units, 1), hidden, width, sizes.heads, units, False)
             for head in range(sizes.heads):
                 target = table + ((head * sizes.rows + row) * sizes.columns + column)
-                store_first(target, load(lanes, output + head * width), sizes.columns - column)
+                store_first(lanes, target, load(lanes, output + head * width), sizes.columns - column)
 
 
 @routine

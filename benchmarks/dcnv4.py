@@ -1,0 +1,62 @@
+"""DCNv4 on the CPU against its peers: python -m benchmarks.dcnv4"""
+
+import statistics
+from functools import partial
+
+import torch
+
+from benchmarks import dcnv4_peers as peers
+from benchmarks.timing import best_times, describe_machine, forward_and_backward, print_table
+from landform.ops import dcnv4
+from landform.ops.dcn.geometry import packed_width
+
+# (batch, height, width, channels), groups, kernel, stride
+DCA_UNET = [((4, 64 >> n, 64 >> n, 64 << n), 1 << n, 3, 1) for n in range(5)]
+DVIT = [((2, 128 >> n, 128 >> n, 80 << n), 5 << n, 3, 1) for n in range(4)]
+ODD = [((8, 7, 7, 512), 32, 3, 1), ((1, 50, 83, 96), 8, 3, 1), ((3, 33, 47, 48), 2, 5, 2)]
+
+
+def ours(value, offset_mask, groups, kernel, stride):
+    return dcnv4(value, offset_mask, groups=groups, kernel_size=kernel, stride=stride, padding=kernel // 2)
+
+
+def random_inputs(shape, groups, kernel, stride, **options):
+    """value, offset_mask and an upstream gradient."""
+    pixels = shape[0], (shape[1] - 1) // stride + 1, (shape[2] - 1) // stride + 1
+    shapes = shape, (*pixels, packed_width(groups, kernel**2)), (*pixels, shape[3])
+    return [torch.randn(size, **options) for size in shapes]
+
+
+def label(shape, groups, kernel, stride):
+    return f"{'x'.join(map(str, shape))}, G={groups}" + (f", k={kernel}, stride {stride}" if kernel != 3 else "")
+
+
+def measure(shape, *settings):
+    torch.compiler.reset()
+    functions = {
+        "landform": ours,
+        "grid_sample": peers.grid_sample,
+        "grid_sample, compiled": torch.compile(peers.grid_sample, dynamic=False),
+        "indexing, compiled": torch.compile(peers.indexing, dynamic=False),
+        "embedding_bag": peers.embedding_bag,
+        "deform_conv2d": peers.deform_conv2d,
+        "ms-deform-attn": peers.deformable_attention,
+    }
+    *inputs, upstream = random_inputs(shape, *settings)
+    options = dict(zip(("groups", "kernel", "stride"), settings, strict=True))
+    calls = {name: forward_and_backward(partial(function, **options), inputs, upstream) for name, function in functions.items()}
+    for forward, _ in calls.values():
+        torch.testing.assert_close(forward(), calls["landform"][0](), atol=1e-3, rtol=1e-3)
+    for phase in range(2):
+        times = best_times({name: pair[phase] for name, pair in calls.items()}, rounds=3)
+        fastest_peer = min(time for name, time in times.items() if name != "landform")
+        yield {"shape": label(shape, *settings), **times, "ratio": fastest_peer / times["landform"]}
+
+
+if __name__ == "__main__":
+    describe_machine()
+    torch.manual_seed(0)
+    results = zip(*(list(measure(*case)) for case in DCA_UNET + DVIT + ODD), strict=True)
+    for title, rows in zip(("Forward", "Forward and backward"), results, strict=True):
+        print_table(f"{title}, float32, milliseconds", rows)
+        print(f"\nGeometric mean of the ratios: {statistics.geometric_mean(row['ratio'] for row in rows):.1f}")

@@ -1,0 +1,127 @@
+"""A trained model, and its file: safetensors with versioned JSON metadata, so loading runs no code."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import safetensors
+import safetensors.torch
+import torch
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
+from torch import nn
+
+from landform.errors import InputError
+from landform.files import PathLike, staged
+from landform.models.registry import Task, create_model
+from landform.raster.scaling import Scaling
+
+FORMAT_VERSION = 1
+BEST, LAST = "best.safetensors", "last.safetensors"
+_METADATA_KEY = "landform"
+
+
+class ModelInfo(BaseModel):
+    """All that is needed, beside the weights, to rebuild a model and to feed it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    format_version: Literal[1] = 1
+    task: Task
+    model: str
+    options: dict[str, Any]
+    bands: list[str] = Field(min_length=1)
+    scaling: Scaling
+    classes: list[str] = Field(min_length=2, max_length=254)
+    pixel_size: PositiveFloat | None  # Metres, if the training data was georeferenced.
+    window: int = Field(ge=1, le=4096)  # The side of the training inputs, in pixels.
+    threshold: float = Field(0.5, ge=0, le=1)  # For two classes: the probability from which a pixel is class 1.
+    step: int = 0
+    validation: dict[str, float] = {}
+
+    @model_validator(mode="after")
+    def _one_scaling_for_each_band(self) -> Self:
+        scaling = self.scaling
+        if {len(values) for values in (scaling.mean, scaling.std, scaling.low, scaling.high)} != {len(self.bands)}:
+            raise ValueError("the scaling does not match the bands")
+        return self
+
+    def create_network(self) -> nn.Module:
+        sizes = {"in_channels": len(self.bands), "num_classes": len(self.classes), "image_size": self.window}
+        return create_model(self.model, **sizes, **self.options)
+
+
+class TrainedModel(nn.Module):
+    """A network with its scaling: from unscaled pixel values, [B, bands, H, W], to logits. NaN is nodata.
+
+    Attributes:
+        network: The bare network, which takes scaled values.
+        info: Its metadata; the properties below are the main parts.
+    """
+
+    mean: torch.Tensor
+    std: torch.Tensor
+
+    def __init__(self, info: ModelInfo, network: nn.Module) -> None:
+        super().__init__()
+        self.info, self.network = info, network
+        self.register_buffer("mean", torch.tensor(info.scaling.mean)[:, None, None], persistent=False)
+        self.register_buffer("std", torch.tensor(info.scaling.std)[:, None, None], persistent=False)
+
+    @property
+    def bands(self) -> list[str]:
+        return self.info.bands
+
+    @property
+    def scaling(self) -> Scaling:
+        return self.info.scaling
+
+    @property
+    def classes(self) -> list[str]:
+        return self.info.classes
+
+    @property
+    def pixel_size(self) -> float | None:
+        return self.info.pixel_size
+
+    @property
+    def threshold(self) -> float:
+        return self.info.threshold
+
+    def forward(self, images: torch.Tensor) -> Any:
+        return self.network(self.scale(images))
+
+    def scale(self, images: torch.Tensor) -> torch.Tensor:
+        """The network's input. Nodata becomes the mean."""
+        if images.dim() != 4 or images.shape[1] != len(self.bands):
+            raise InputError(f"The input is {list(images.shape)}; expected [B, {len(self.bands)}, H, W]: {', '.join(self.bands)}.")
+        return ((images - self.mean) / self.std).nan_to_num(0, 0, 0)
+
+    def save(self, path: PathLike) -> None:
+        path = Path(path)
+        weights = {name: tensor.detach().cpu().contiguous() for name, tensor in self.network.state_dict().items()}
+        with staged(path.parent) as draft:
+            # save_file would make the file private to its owner.
+            (draft / path.name).write_bytes(safetensors.torch.save(weights, {_METADATA_KEY: self.info.model_dump_json()}))
+
+
+def load(path: PathLike) -> TrainedModel:
+    """A trained model, on the CPU and in eval mode, from a model file or from a run folder's best weights."""
+    file = Path(path) / BEST if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise InputError(f"{file} does not exist; expected a run folder or a model file that `landform train` wrote.")
+    try:
+        with safetensors.safe_open(file, "pt") as stored:
+            metadata = json.loads((stored.metadata() or {})[_METADATA_KEY])
+        if metadata["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{file} has format {metadata['format_version']}; this release reads {FORMAT_VERSION}. Upgrade landform.")
+        info, weights = ModelInfo.model_validate(metadata), safetensors.torch.load_file(file)
+        # Sizes in the metadata cost no memory until the weights have confirmed them.
+        with torch.device("meta"):
+            network = info.create_network()
+        network.load_state_dict(weights, assign=True)
+    except InputError:
+        raise
+    except (safetensors.SafetensorError, ValidationError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        cause = "it has no landform metadata" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
+        raise InputError(f"Cannot load {file}: {cause}. Expected a whole model file that `landform train` wrote.") from error
+    return TrainedModel(info, network).eval()

@@ -1,0 +1,1 @@
+"""Labelled data: finding it, checking it, splitting it and drawing batches from it."""

@@ -1,0 +1,140 @@
+"""Sources of labels, and how the values in masks become classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from rasterio.enums import ColorInterp
+from rasterio.vrt import WarpedVRT
+
+from landform.errors import InputError
+from landform.nn.losses import IGNORE
+from landform.raster.grid import Grid, Window
+from landform.raster.opening import grid_of, open_raster
+from landform.raster.vectors import Polygons
+
+BINARY = ("background", "landslide")
+MAX_CLASSES = 64
+UNLABELLED = -1
+_COLOUR = 1 << 24  # Added to 0xRRGGBB, to tell a colour from a number.
+
+
+class Labels(Protocol):
+    def read(self, window: Window) -> np.ndarray:
+        """The stored value of each pixel as int32, or `UNLABELLED`."""
+        ...
+
+
+@dataclass(frozen=True)
+class PolygonLabels:
+    polygons: Polygons
+
+    def read(self, window: Window) -> np.ndarray:
+        return self.polygons.cover(window).astype(np.int32)
+
+
+@dataclass(frozen=True)
+class PartlyMapped:
+    """Labels that say nothing about the ground outside `area`."""
+
+    labels: Labels
+    area: Polygons
+
+    def read(self, window: Window) -> np.ndarray:
+        return np.where(self.area.cover(window), self.labels.read(window), UNLABELLED)
+
+
+@dataclass(frozen=True)
+class MaskFile:
+    """A label raster for an image on `grid`. A georeferenced one on another grid is warped onto it."""
+
+    path: str
+    grid: Grid
+
+    def read(self, window: Window) -> np.ndarray:
+        with open_raster(self.path) as dataset:
+            own, grid = grid_of(dataset), self.grid
+            if own.crs and grid.crs and own != grid:
+                # Passing nodata would turn a declared 0 into a gap; the alpha band marks the real gaps.
+                target = {"crs": grid.crs, "transform": grid.transform, "height": grid.height, "width": grid.width}
+                has_alpha = ColorInterp.alpha in dataset.colorinterp
+                with WarpedVRT(dataset, src_nodata=None, nodata=None, add_alpha=not has_alpha, **target) as warped:
+                    bands = warped.read(window=window.for_rasterio())
+                return np.where(has_alpha | (bands[-1] > 0), self._values(bands[: dataset.count], dataset), UNLABELLED)
+            if own.window != grid.window:
+                raise InputError(
+                    f"{self.path} is {own.width} x {own.height} pixels; expected {grid.width} x {grid.height}, like its image."
+                )
+            return self._values(dataset.read(window=window.for_rasterio()), dataset)
+
+    def _values(self, bands: np.ndarray, dataset: Any) -> np.ndarray:
+        if len(bands) in (2, 4) and dataset.colorinterp[-1] == ColorInterp.alpha:
+            bands = np.where(bands[-1] > 0, bands[:-1], 0)  # Drawing programs leave the background transparent.
+        if len(bands) not in (1, 3) or (len(bands) == 3 and bands.dtype != np.uint8 and np.ptp(bands, axis=0).any()):
+            raise InputError(f"{self.path} has {len(bands)} bands; expected a mask of one band, or of 8-bit colours.")
+        # Rasterising tools declare the background, 0, as nodata.
+        missing = ~np.isfinite(bands[0]) | ((bands == dataset.nodata).all(axis=0) if dataset.nodata else False)
+        bands = np.where(missing, 0, bands)
+        if bands.min() < 0 or bands.max() >= _COLOUR or (bands.dtype.kind == "f" and (bands % 1).any()):
+            raise InputError(
+                f"{self.path} has values from {bands.min():.4g} to {bands.max():.4g}; expected whole class numbers "
+                "from 0. Declare its nodata value, or threshold it."
+            )
+        values = bands[0].astype(np.int32)
+        if len(bands) == 3 and (coloured := (bands[0] != bands[1]) | (bands[0] != bands[2])).any():
+            values = np.where(coloured, _COLOUR | values << 16 | bands[1].astype(np.int32) << 8 | bands[2], values)
+        return np.where(missing, UNLABELLED, values)
+
+
+def _name(value: int) -> str:
+    return f"#{value - _COLOUR:06x}" if value >= _COLOUR else str(value)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Which stored value is which class. Any other value is ignored."""
+
+    classes: tuple[str, ...]
+    class_of: dict[int, int]
+    ignored: tuple[int, ...] = ()
+
+    @staticmethod
+    def infer(found: Sequence[set[int]], classes: Sequence[str] | None = None) -> "Encoding":
+        """Reads the values `found` in each mask as a whole, as the `classes` of a model if given."""
+        values = sorted(set().union(*found) - {UNLABELLED})
+        others = [value for value in values if value not in (0, IGNORE)]
+        listed = ", ".join(map(_name, values[:8])) + (", ..." if len(values) > 8 else "")
+        numbered = [value for value in others if value < _COLOUR]
+        # Beside class numbers, 255 means "ignore". Alone with 0, or among colours, it is white.
+        ignored = (IGNORE,) if IGNORE in values and numbered else ()
+        if len(values) > MAX_CLASSES:
+            raise InputError(
+                f"The masks hold {len(values)} different values ({listed}); expected at most {MAX_CLASSES} classes. "
+                "Save them as PNG or TIFF, without smoothing or lossy compression."
+            )
+        if ignored and len(others) == 1 and len(found) > 1 and not any({IGNORE, *others} <= mask for mask in found):
+            raise InputError(
+                f"Some masks hold {others[0]} and others hold 255, but none holds both, so 255 may mean landslide or "
+                "ignore. Use one value for landslides, and declare 255 as nodata if it means ignore."
+            )
+        kept = [value for value in values if value not in ignored]
+        if classes is None or tuple(classes) == BINARY:
+            if len(set(kept) - {0}) <= 1:
+                return Encoding(BINARY, {value: int(value != 0) for value in kept}, ignored)
+            if len(kept) == 2:
+                raise InputError(f"The masks hold the values {listed}; expected 0 for the background of two classes.")
+        classes = tuple(classes or map(_name, kept))
+        if any(_name(value) not in classes for value in kept):
+            raise InputError(f"The masks hold the values {listed}; expected the model's classes: {', '.join(classes)}.")
+        return Encoding(classes, {value: classes.index(_name(value)) for value in kept}, ignored)
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        labels = np.full(values.shape, IGNORE, dtype=np.uint8)
+        for value, number in self.class_of.items():
+            labels[values == value] = number
+        return labels
+
+    def describe(self) -> str:
+        parts = [f"{_name(value)} = {self.classes[number]}" for value, number in self.class_of.items()]
+        return ", ".join(parts + [f"{value} = ignored" for value in self.ignored])

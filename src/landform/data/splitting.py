@@ -1,0 +1,51 @@
+"""Holds out validation data so that neighbours and copies stay on one side."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+VALIDATION_SHARE = 0.15
+GROUPS = 36
+
+
+def runs_in_order(count: int) -> list[int]:
+    """Groups for chips without coordinates, whose neighbours on the ground are usually neighbours by name."""
+    return [index * min(20, count) // count for index in range(count)]
+
+
+def cells_on_the_ground(centres: np.ndarray) -> list[tuple[int, int]]:
+    """Groups for [N, 2] places: strips of equal count, each cut into cells of equal count."""
+    side = min(round(GROUPS**0.5), max(2, round(len(centres) ** 0.5)))
+
+    def parts(coordinates: np.ndarray) -> np.ndarray:
+        return np.searchsorted(np.sort(coordinates), coordinates) * side // len(coordinates)
+
+    strips, cells = parts(centres[:, 0]), np.zeros(len(centres), dtype=int)
+    for strip in np.unique(strips):
+        cells[strips == strip] = parts(centres[strips == strip, 1])
+    return list(zip(strips.tolist(), cells.tolist(), strict=True))
+
+
+def hold_out(groups: Sequence[Hashable], digests: Sequence[bytes], counts: np.ndarray) -> np.ndarray:
+    """Whether each item goes to validation: whole groups, with a share of each class near `VALIDATION_SHARE`.
+
+    The choice does not depend on the training seed, so that runs can be compared.
+
+    Args:
+        groups: Each item's group.
+        digests: Each item's content. Copies join the group of the first.
+        counts: [items, classes].
+    """
+    first: dict[bytes, Hashable] = {}
+    numbers: dict[Hashable, int] = {}
+    group = np.array([numbers.setdefault(first.setdefault(*item), len(numbers)) for item in zip(digests, groups, strict=True)])
+    totals = np.zeros((len(numbers), counts.shape[1]))
+    np.add.at(totals, group, counts)
+    shares = totals[:, totals.any(axis=0)] / totals.sum(axis=0)[totals.any(axis=0)]
+
+    def cost(chosen: np.ndarray) -> float:
+        share = shares[chosen].sum(axis=0)
+        return float(np.abs(share - VALIDATION_SHARE).sum() + (share == 0).sum() + 10 * (share > 0.999).sum())
+
+    random, size = np.random.default_rng(0), max(1, round(VALIDATION_SHARE * len(numbers)))
+    return np.isin(group, min((random.permutation(len(numbers))[:size] for _ in range(200)), key=cost))

@@ -1,0 +1,39 @@
+"""Writes results without ever losing earlier ones."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from landform.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_output(folder: Path, names: Iterable[str], *, overwrite: bool) -> None:
+    """Raises unless files of these names may be written into `folder`. It changes nothing."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise InputError(f"{existing} is a file; expected a folder for the results. Choose another --out.")
+    if not os.access(existing, os.W_OK):
+        raise InputError(f"{existing} is read-only; choose another --out.")
+    found = [name for name in names if (folder / name).exists()]
+    if found and not overwrite:
+        raise InputError(f"{folder} already holds {found[0]}. Choose another --out, or pass --overwrite.")
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A temporary folder whose files move into `folder` if the block succeeds, so none is ever half written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
+        yield Path(name)
+        for file in sorted(Path(name).rglob("*")):
+            if file.is_file():
+                target = folder / file.relative_to(name)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                # GIS programs cache statistics, overviews and edits beside a file; they describe the old one.
+                for suffix in (".aux.xml", ".ovr", "-wal", "-shm"):
+                    target.with_name(target.name + suffix).unlink(missing_ok=True)
+                file.replace(target)

@@ -1,0 +1,55 @@
+"""Traces the regions of a class raster, a block at a time, into whole polygons."""
+
+from collections.abc import Callable
+
+import numpy as np
+import shapely
+from rasterio.features import shapes
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from landform.raster.grid import Window
+
+BLOCK = 2048
+
+
+def _trace(mask: np.ndarray, window: Window) -> np.ndarray:
+    """Polygons in (column, row) coordinates. Pixels that meet only at a corner are apart."""
+    if not mask.any():
+        return np.empty(0, dtype=object)
+    outlines = [outline["coordinates"] for outline, _ in shapes(mask.view(np.uint8), mask)]
+    rings = [ring for outline in outlines for ring in outline]
+    points = np.array([point for ring in rings for point in ring]) + np.array([window.left, window.top])
+    offsets = [np.cumsum([0, *map(len, parts)]) for parts in (rings, outlines)]
+    polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, offsets)
+    broken = ~shapely.is_valid(polygons)
+    polygons[broken] = shapely.make_valid(polygons[broken], method="structure")
+    return shapely.get_parts(polygons)
+
+
+def _join(parts: np.ndarray) -> np.ndarray:
+    """Unites the polygons that share a stretch of edge."""
+    first, second = shapely.STRtree(parts).query(parts, "intersects")
+    first, second = first[first < second], second[first < second]
+    joined = shapely.relate_pattern(parts[first], parts[second], "****1****")
+    links = coo_array((np.ones(joined.sum()), (first[joined], second[joined])), shape=(len(parts),) * 2)
+    _, region = connected_components(links, directed=False)
+    groups = np.split(parts[region.argsort(kind="stable")], np.bincount(region).cumsum()[:-1])
+    # Simplifying by 0 drops the points that were left where a block's edge crossed.
+    return shapely.simplify([shapely.union_all(group) for group in groups], 0)
+
+
+def trace_regions(read_mask: Callable[[Window], np.ndarray], extent: Window, block: int = BLOCK) -> np.ndarray:
+    """One valid polygon for each connected region, in (column, row) coordinates, from top to bottom."""
+    whole, cut = [], []
+    for window in extent.blocks(block):
+        polygons = _trace(read_mask(window), window)
+        edges = np.array([window.left, window.top, window.right, window.bottom])
+        inner = edges != (extent.left, extent.top, extent.right, extent.bottom)
+        on_edge = ((shapely.bounds(polygons) == edges) & inner).any(axis=1)
+        whole.append(polygons[~on_edge])
+        cut.append(polygons[on_edge])
+    parts = np.concatenate(cut)
+    polygons = np.concatenate([*whole, _join(parts) if len(parts) else parts])
+    left, top, right, bottom = shapely.bounds(polygons).T
+    return polygons[np.lexsort((right, bottom, left, top))]

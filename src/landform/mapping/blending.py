@@ -1,0 +1,66 @@
+"""Sliding windows over a scene, blended so that their edges leave no seams."""
+
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from landform.raster.grid import Window
+from landform.raster.scene import Scene
+
+PIXELS_A_BATCH = 8 * 128 * 128
+
+
+class Windows(NamedTuple):
+    side: int
+    overlap: float  # The share of a side that neighbours have in common.
+    gaussian: bool = True  # Whether a window's centre counts more than its edge.
+
+    def starts(self, length: int, first: int, end: int) -> list[int]:
+        """Along an axis of `length` pixels, the windows that touch `first` to `end`. The last ends at the edge."""
+        last, stride = max(0, length - self.side), max(1, round(self.side * (1 - self.overlap)))
+        return [start for start in (*range(0, last, stride), last) if first - self.side < start < end]
+
+    def weights(self) -> np.ndarray:
+        profile = np.exp(-0.5 * (np.linspace(-3, 3, self.side, dtype=np.float32) * self.gaussian) ** 2)
+        return np.outer(profile, profile)
+
+
+def blend(
+    scene: Scene, block: Window, windows: Windows, predict: Callable[[np.ndarray], np.ndarray], channels: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted mean of the predictions of all windows that touch `block`.
+
+    The windows are fixed by the scene, so the result does not depend on how it is cut into blocks. Windows of
+    pure nodata are skipped.
+
+    Args:
+        scene: The imagery.
+        block: The part to predict.
+        windows: Their size and overlap.
+        predict: From [B, bands, side, side], with NaN for nodata and beyond the scene, to [B, channels, side, side].
+        channels: Of a prediction.
+
+    Returns:
+        The prediction, [channels, H, W], and which pixels are valid, [H, W]. A pixel that no window saw is 0.
+    """
+    side, grid, weights = windows.side, scene.grid, windows.weights()
+    tops, lefts = windows.starts(grid.height, block.top, block.bottom), windows.starts(grid.width, block.left, block.right)
+    area = Window(tops[0], lefts[0], tops[-1] + side, lefts[-1] + side)
+    values, valid = scene.read(area.overlap(grid.window))
+    if beyond := [(0, wanted - read) for wanted, read in zip(area.shape, valid.shape, strict=True) if area.shape != valid.shape]:
+        values, valid = np.pad(values, [(0, 0), *beyond]), np.pad(valid, beyond)
+    places = [Window(top, left, top + side, left + side).within(area) for top, left in itertools.product(tops, lefts)]
+    places = [place for place in places if valid[place].any()]
+
+    sums, totals = np.zeros((channels, *area.shape), dtype=np.float32), np.zeros(area.shape, dtype=np.float32)
+    size = max(1, PIXELS_A_BATCH // side**2)
+    for first in range(0, len(places), size):
+        batch = places[first : first + size]
+        images = np.stack([np.where(valid[place], values[place].astype(np.float32), np.float32("nan")) for place in batch])
+        for place, prediction in zip(batch, predict(images), strict=True):
+            sums[place] += prediction * weights
+            totals[place] += weights
+    inner = block.within(area)
+    return sums[inner] / np.maximum(totals[inner], 1e-30), valid[inner]

@@ -1,0 +1,49 @@
+"""Scores from a confusion matrix, [true class, predicted class], pooled over a whole split."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class ClassScores(NamedTuple):
+    """One value for each class, 0 to 1. A ratio with nothing to count is 0."""
+
+    precision: np.ndarray
+    recall: np.ndarray
+    f1: np.ndarray
+    iou: np.ndarray
+    present: np.ndarray  # Whether the class occurs in the labels or the predictions.
+
+
+def confusion_matrix(labels: np.ndarray, predicted: np.ndarray, classes: int, columns: int | None = None) -> np.ndarray:
+    """Counts pairs, leaving out those whose label or prediction is past the last class or column."""
+    columns = columns or classes
+    counted = (labels < classes) & (predicted < columns)
+    pairs = labels[counted].astype(np.int64) * columns + predicted[counted]
+    return np.bincount(pairs, minlength=classes * columns).reshape(classes, columns)
+
+
+def class_scores(matrix: np.ndarray) -> ClassScores:
+    hits, actual, predicted = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
+    return ClassScores(
+        hits / np.maximum(predicted, 1),
+        hits / np.maximum(actual, 1),
+        2 * hits / np.maximum(actual + predicted, 1),
+        hits / np.maximum(actual + predicted - hits, 1),
+        actual + predicted > 0,
+    )
+
+
+def _mean(values: np.ndarray, chosen: np.ndarray) -> float:
+    return float(values[chosen].sum() / max(1, chosen.sum()))
+
+
+def segmentation_scores(matrix: np.ndarray) -> dict[str, float]:
+    """IoU, precision, recall and F1 of the landslide class, and the mean F1 of both classes.
+
+    With more than two classes, all are means over the classes that occur.
+    """
+    scores = class_scores(matrix)
+    chosen = np.array([False, True]) if len(matrix) == 2 else scores.present
+    means = {name: _mean(getattr(scores, name), chosen) for name in ("f1", "iou", "precision", "recall")}
+    return means | {"mf1": _mean(scores.f1, scores.present)}

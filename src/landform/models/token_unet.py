@@ -1,0 +1,196 @@
+"""A U-Net over tokens, after Swin-Unet, with the kind of block left open."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from landform.errors import InputError
+from landform.nn.tokens import to_image, to_tokens
+
+Shape = tuple[int, int]
+Logits = torch.Tensor | tuple[torch.Tensor, torch.Tensor]
+# From a level (0 is the finest), its channels and a drop-path rate, to a module of (tokens, shape).
+BlockMaker = Callable[[int, int, float], nn.Module]
+
+
+def gather_cells(tokens: torch.Tensor, shape: Shape) -> torch.Tensor:
+    """Stacks each 2 x 2 cell into one token, column by column."""
+    cells = tokens.unflatten(1, (shape[0] // 2, 2, shape[1] // 2, 2))
+    return cells.permute(0, 1, 3, 4, 2, 5).flatten(3).flatten(1, 2)
+
+
+def spread_cells(tokens: torch.Tensor, shape: Shape, side: int) -> torch.Tensor:
+    """Spreads each token over `side` x `side` tokens, row by row."""
+    cells = tokens.unflatten(1, shape).unflatten(3, (side, side, tokens.shape[2] // side**2))
+    return cells.transpose(2, 3).flatten(1, 4)
+
+
+def convolution_block(in_channels: int, out_channels: int, kernel_size: int = 3, stride: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(in_channels, out_channels, kernel_size, stride, kernel_size // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(out_channels), nn.ReLU(inplace=True))
+
+
+def classifier(channels: int, num_classes: int) -> nn.Conv2d:
+    layer = nn.Conv2d(channels, num_classes, 1)
+    nn.init.normal_(layer.weight, std=0.01)
+    nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+    return layer
+
+
+def fcn_head(in_channels: int, channels: int, num_classes: int) -> nn.Sequential:
+    return nn.Sequential(*convolution_block(in_channels, channels), nn.Dropout2d(0.1), classifier(channels, num_classes))
+
+
+def pad_to_multiple(images: torch.Tensor, channels: int, multiple: int) -> torch.Tensor:
+    """Checks that `images` is [B, channels, H, W], and adds zeros below and to the right."""
+    if images.dim() != 4 or images.shape[1] != channels:
+        raise InputError(f"The input is {list(images.shape)}; this model expects [B, {channels}, H, W].")
+    below, right = -images.shape[2] % multiple, -images.shape[3] % multiple
+    return functional.pad(images, (0, right, 0, below)) if below or right else images
+
+
+class Stage(nn.ModuleList):
+    def forward(self, tokens: torch.Tensor, shape: Shape) -> torch.Tensor:
+        for block in self:
+            tokens = block(tokens, shape)
+        return tokens
+
+
+class DecoderStage(nn.Module):
+    """Doubles the resolution, fuses the encoder's tokens and runs its blocks."""
+
+    def __init__(self, channels: int, blocks: Stage) -> None:
+        super().__init__()
+        self.expand = nn.Linear(2 * channels, 4 * channels, bias=False)
+        self.norm = nn.LayerNorm(channels)
+        self.fuse = nn.Linear(2 * channels, channels)
+        self.blocks = blocks
+
+    def forward(self, tokens: torch.Tensor, skip: torch.Tensor, shape: Shape) -> torch.Tensor:
+        tokens = self.norm(spread_cells(self.expand(tokens), (shape[0] // 2, shape[1] // 2), 2))
+        return self.blocks(self.fuse(torch.cat([tokens, skip.to(tokens.dtype)], dim=-1)), shape)
+
+
+class PatchEnds(nn.Module):
+    """The paper's way in and out: patches that do not overlap."""
+
+    def __init__(self, in_channels: int, width: int, num_classes: int, patch_size: int) -> None:
+        super().__init__()
+        self.patch_size = patch_size
+        self.embed = nn.Conv2d(in_channels, width, patch_size, patch_size)
+        self.expand = nn.Linear(width, patch_size**2 * width, bias=False)
+        self.norm = nn.LayerNorm(width)
+        self.classify = classifier(width, num_classes)
+
+    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The first map of features, and whatever `logits` needs of this resolution."""
+        return self.embed(images), images
+
+    def logits(self, tokens: torch.Tensor, shape: Shape, _kept: torch.Tensor) -> torch.Tensor:
+        # Spreading comes last, when each pixel is only its logits.
+        pixels = self.norm(self.expand(tokens).unflatten(2, (self.patch_size**2, -1)))
+        logits = functional.linear(pixels, self.classify.weight.flatten(1), self.classify.bias).flatten(2)
+        return to_image(spread_cells(logits, shape, self.patch_size), [side * self.patch_size for side in shape])
+
+
+class ConvolutionEnds(nn.Module):
+    """Overlapping convolutions in and out. They keep fine detail while the tokens, at a quarter of the
+    resolution, do the costly work."""
+
+    def __init__(self, in_channels: int, width: int, num_classes: int, patch_size: int) -> None:
+        super().__init__()
+        fine = 32
+        self.stem = nn.Sequential(convolution_block(in_channels, fine, stride=2), convolution_block(fine, fine))
+        self.embed = nn.Conv2d(fine, width, 3, patch_size // 2, 1)
+        self.side = patch_size // 2
+        self.expand = nn.Linear(width, self.side**2 * fine)
+        self.classify = nn.Sequential(convolution_block(fine, fine), classifier(fine, 4 * num_classes))
+
+    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        fine = self.stem(images)
+        return self.embed(fine), fine
+
+    def logits(self, tokens: torch.Tensor, shape: Shape, fine: torch.Tensor) -> torch.Tensor:
+        spread = to_image(spread_cells(self.expand(tokens), shape, self.side), fine.shape[2:])
+        return functional.pixel_shuffle(self.classify(fine + spread), 2)
+
+
+class TokenUNet(nn.Module):
+    """[B, in_channels, H, W] to logits [B, num_classes, H, W], for any H and W.
+
+    In training mode, a model with an auxiliary head returns (logits, auxiliary logits).
+
+    Args:
+        make_block: Builds each block.
+        in_channels: Bands of the input.
+        num_classes: Channels of the logits.
+        width: Channels of the finest level. Each further level doubles them and halves the resolution.
+        depths: Blocks in each encoder stage and, last, in the neck. The decoder mirrors the encoder.
+        patch_size: Pixels along the side of a token of the finest level.
+        convolution_ends: Takes `ConvolutionEnds` in the place of the paper's `PatchEnds`.
+        auxiliary_width: Channels of the head on the second finest decoder stage; 0 leaves it out.
+        drop_path: The rate of the deepest block. It rises from 0 along the encoder.
+    """
+
+    def __init__(
+        self,
+        make_block: BlockMaker,
+        *,
+        in_channels: int,
+        num_classes: int,
+        width: int,
+        depths: Sequence[int],
+        patch_size: int,
+        convolution_ends: bool = False,
+        auxiliary_width: int = 0,
+        drop_path: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.in_channels, self.multiple = in_channels, patch_size << (len(depths) - 1)
+        widths = [width << level for level in range(len(depths))]
+
+        def stage(level: int, order: int = 1) -> Stage:
+            numbers = range(sum(depths[:level]), sum(depths[: level + 1]))[::order]
+            return Stage(make_block(level, widths[level], drop_path * n / max(1, sum(depths) - 1)) for n in numbers)
+
+        levels = range(len(depths) - 1)
+        self.ends = (ConvolutionEnds if convolution_ends else PatchEnds)(in_channels, width, num_classes, patch_size)
+        self.embed_norm = nn.LayerNorm(width)
+        self.encoder = nn.ModuleList(stage(level) for level in levels)
+        self.merges = nn.ModuleList(
+            nn.Sequential(nn.LayerNorm(4 * channels), nn.Linear(4 * channels, 2 * channels, bias=False))
+            for channels in widths[:-1]
+        )
+        self.neck = stage(len(depths) - 1)
+        self.neck_norm = nn.LayerNorm(widths[-1])
+        self.decoder = nn.ModuleList(DecoderStage(widths[level], stage(level, -1)) for level in reversed(levels))
+        self.output_norm = nn.LayerNorm(width)
+        self.auxiliary = fcn_head(widths[1], auxiliary_width, num_classes) if auxiliary_width else None
+        for module in self.modules():
+            if isinstance(module, nn.Linear):
+                nn.init.normal_(module.weight, std=0.02)
+                if module.bias is not None:
+                    nn.init.zeros_(module.bias)
+
+    def forward(self, images: torch.Tensor) -> Logits:
+        padded = pad_to_multiple(images, self.in_channels, self.multiple)
+        features, kept = self.ends(padded.contiguous(memory_format=torch.channels_last))
+        tokens, shape = self.embed_norm(to_tokens(features)), (features.shape[2], features.shape[3])
+        skips = []
+        for stage, merge in zip(self.encoder, self.merges, strict=True):
+            tokens = stage(tokens, shape)
+            skips.append((tokens, shape))
+            tokens, shape = merge(gather_cells(tokens, shape)), (shape[0] // 2, shape[1] // 2)
+        tokens = self.neck_norm(self.neck(tokens, shape))
+        for stage in self.decoder:
+            coarser = to_image(tokens, shape)
+            skip, shape = skips.pop()
+            tokens = stage(tokens, skip, shape)
+
+        crop = ..., slice(images.shape[2]), slice(images.shape[3])
+        logits = self.ends.logits(self.output_norm(tokens), shape, kept)[crop].contiguous()
+        if self.auxiliary is None or not self.training:
+            return logits
+        return logits, functional.interpolate(self.auxiliary(coarser), padded.shape[2:], mode="bilinear")[crop]

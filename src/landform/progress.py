@@ -1,0 +1,21 @@
+"""Progress bars, on standard error, shown only in a terminal or a notebook."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+Item = TypeVar("Item")
+console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def progress_bar() -> Progress:
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    hidden = not (console.is_terminal or console.is_jupyter)
+    return Progress(*columns, console=console, transient=True, disable=hidden, refresh_per_second=2)
+
+
+def track(items: Sequence[Item], description: str) -> Iterator[Item]:
+    with progress_bar() as bar:
+        yield from bar.track(items, description=description)

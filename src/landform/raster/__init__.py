@@ -1,0 +1,1 @@
+"""Reading and writing georeferenced rasters, a window at a time."""

@@ -1,0 +1,61 @@
+"""Binds a scene's bands to those that a model expects."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from landform.errors import InputError
+from landform.raster.scene import Band, Scene
+
+BandChoice = Sequence[int | str] | None
+
+
+def band_names(scene: Scene) -> list[str]:
+    """The names that a model trained on this scene records. "band N" stands for one that has none."""
+    names = [band.name for band in scene.bands]
+    return [name if name and names.count(name) == 1 else f"band {n}" for n, name in enumerate(names, 1)]
+
+
+def _listed(bands: Sequence[Band]) -> str:
+    return ", ".join(f"{band.number} ({band.name})" if band.name else str(band.number) for band in bands)
+
+
+def _named(bands: Sequence[Band], name: str) -> list[Band]:
+    return [band for band in bands if (band.name or "").casefold() == name.casefold()]
+
+
+def choose_bands(scene: Scene, choice: BandChoice) -> Scene:
+    """The bands that the user listed, by number from 1 or by name."""
+    if choice is None:
+        return scene
+    chosen = []
+    for wanted in map(str, choice):
+        found = [band for band in scene.stored_bands if str(band.number) == wanted] or _named(scene.stored_bands, wanted)
+        if len(found) != 1:
+            raise InputError(f"--bands names {wanted!r}, but the bands of {scene.path} are {_listed(scene.stored_bands)}.")
+        chosen += found
+    return replace(scene, bands=tuple(chosen))
+
+
+def bind_bands(scene: Scene, expected: Sequence[str], choice: BandChoice = None) -> Scene:
+    """The scene with the `expected` bands in their order: as the user chose, else by name, else as stored.
+
+    The stored order is taken only when the counts agree and no name speaks against it.
+    """
+    scene = choose_bands(scene, choice)
+    matches = [_named(scene.bands, name) for name in expected]
+    if choice is None and all(len(found) == 1 for found in matches):
+        return replace(scene, bands=tuple(found[0] for found in matches))
+    if len(scene.bands) == len(expected):
+        contradicted = any(
+            found != [band] and (found or (name != f"band {place}" and own_name != f"band {place}"))
+            for place, (band, own_name, name, found) in enumerate(
+                zip(scene.bands, band_names(scene), expected, matches, strict=True), 1
+            )
+        )
+        if choice is not None or not contradicted:
+            return scene
+    example = ",".join(str(number) for number in range(1, len(expected) + 1))
+    raise InputError(
+        f"{scene.path} gives the bands {_listed(scene.bands)}; expected {len(expected)}: {', '.join(expected)}. "
+        f"List the matching ones in that order, such as --bands {example}."
+    )

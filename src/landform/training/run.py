@@ -1,0 +1,74 @@
+"""A run folder: the plan, the metrics log, curves, and the best and last weights."""
+
+import csv
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from landform.checkpoint import BEST, LAST, TrainedModel
+from landform.files import staged
+from landform.training.plan import Plan
+
+PLAN, METRICS, CURVES = "plan.json", "metrics.csv", "curves.png"
+RUN_FILES = (PLAN, METRICS, CURVES, BEST, LAST)
+
+
+@dataclass
+class Run:
+    """What `landform.train` made.
+
+    Attributes:
+        folder: Where it is. `landform.load(run.folder)` gives the best model.
+        plan: What was decided before training.
+        main_score: The validation score that picks the best weights.
+        history: For each validation: step, seconds, learning rate, training loss, threshold and scores.
+    """
+
+    folder: Path
+    plan: Plan = field(repr=False)
+    main_score: str = field(repr=False)
+    history: list[dict[str, float]] = field(default_factory=list, repr=False)
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    @property
+    def best(self) -> dict[str, float]:
+        """The row of `history` with the best weights; the later of equals."""
+        return max(reversed(self.history), key=lambda row: row[self.main_score])
+
+    def begin(self) -> None:
+        """Saves the plan, unless an earlier run is there: that stays whole until there are weights to replace it."""
+        if not (self.folder / PLAN).exists():
+            with staged(self.folder) as draft:
+                self._write_plan(draft)
+
+    def record(self, row: dict[str, float], model: TrainedModel) -> None:
+        self.history.append(row)
+        with staged(self.folder) as draft:
+            self._write_plan(draft)
+            model.save(draft / LAST)
+            if self.best is row:
+                model.save(draft / BEST)
+            with (draft / METRICS).open("w", newline="", encoding="utf-8") as file:
+                writer = csv.DictWriter(file, row)
+                writer.writeheader()
+                writer.writerows(self.history)
+            self._draw_curves(draft / CURVES)
+
+    def _write_plan(self, folder: Path) -> None:
+        (folder / PLAN).write_text(self.plan.model_dump_json(indent=2), encoding="utf-8")
+
+    def _draw_curves(self, path: Path) -> None:
+        figure = Figure(figsize=(9, 3.4))
+        figure.subplots_adjust(0.07, 0.15, 0.98, 0.9)
+        steps = [row["step"] for row in self.history]
+        panels = {"Training loss": ["loss"], "Validation": list(self.history[0])[5:]}
+        for axes, (title, names) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+            for name in names:
+                axes.plot(steps, [row[name] for row in self.history], marker=".", label=name)
+            axes.set(title=title, xlabel="step")
+            axes.grid(alpha=0.3)
+        axes.legend(loc="lower right", ncols=2)
+        figure.savefig(path, dpi=110)

@@ -1,0 +1,45 @@
+"""`landform demo`."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from landform.data.synthetic import paint_scene, write_part
+from landform.files import PathLike, check_output, staged
+from landform.raster.grid import Window
+from landform.workflows.evaluate import Evaluation, evaluate
+from landform.workflows.map import Map, map_scenes
+from landform.workflows.train import train
+
+logger = logging.getLogger(__name__)
+PARTS = {"west": Window(0, 0, 768, 640), "east": Window(0, 640, 768, 1152)}
+
+
+@dataclass(frozen=True)
+class Demo:
+    """The map of the part that the model did not train on, and its scores."""
+
+    map: Map
+    evaluation: Evaluation
+
+
+def demo(out: PathLike = "demo", *, minutes: float = 1.25, device: str = "auto", overwrite: bool = False) -> Demo:
+    """Paints a synthetic scene, trains on its western part, and maps and scores the eastern part.
+
+    Args:
+        out: The folder for the scene, the run and the map.
+        minutes: The time for training.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        overwrite: Replaces a demo that is already in `out`.
+    """
+    out = Path(out)
+    check_output(out, ["run", "map", *(f"{name}.{kind}" for name in PARTS for kind in ("tif", "gpkg"))], overwrite=overwrite)
+    logger.info("Painting a synthetic scene into %s.", out)
+    image, polygons = paint_scene((768, 1152), seed=0)
+    with staged(out) as draft:
+        for name, part in PARTS.items():
+            write_part(image, polygons, part, draft / f"{name}.tif")
+    run = train(out / "west.tif", labels=out / "west.gpkg", out=out / "run", minutes=minutes, device=device, overwrite=True)
+    (result,) = map_scenes(out / "east.tif", model=run, out=out / "map", device=device, overwrite=True)
+    scores = evaluate(run, out / "east.tif", labels=out / "east.gpkg", out=result.folder, device=device, overwrite=True)
+    return Demo(result, scores)
