@@ -8,10 +8,21 @@ from torch.nn import functional
 from benchmarks.timing import best_times, describe_machine, forward_and_backward, print_table
 from landform.nn import AggregatedAttention
 from landform.nn.relative_positions import axis_positions
-from landform.ops.attention.geometry import window_mask
+from landform.ops.attention.geometry import bias_index, window_mask
 
 # (batch, height, width, channels), sr_ratio: DCA-UNet's first three stages at 128 px, its first at 512, an odd one
-CASES = [((4, 64, 64, 64), 8), ((4, 32, 32, 128), 4), ((4, 16, 16, 256), 2), ((1, 128, 128, 64), 8), ((3, 37, 50, 96), 4)]
+CASES = [
+    ((4, 64, 64, 64), 8),
+    ((4, 32, 32, 128), 4),
+    ((4, 16, 16, 256), 2),
+    ((1, 128, 128, 64), 8),
+    ((3, 37, 50, 96), 4),
+]
+
+
+def dense(layer, tokens):
+    """As torch.nn.Linear would run it."""
+    return functional.linear(tokens, layer.weight, layer.bias)
 
 
 class UnfoldAttention(torch.nn.Module):
@@ -21,6 +32,7 @@ class UnfoldAttention(torch.nn.Module):
         super().__init__()
         self.weights, self.shape, device = weights, shape, weights.temperature.device
         (y, rows), (x, columns) = (axis_positions(side, weights.sr_ratio, side, device) for side in shape)
+        rows, columns = bias_index(rows, shape[0]), bias_index(columns, shape[1])
         self.cells = rows.shape[1], columns.shape[1]
         self.positions = torch.cartesian_prod(y, x).float()
         self.index = (rows[:, None, :, None] * len(x) + columns[None, :, None, :]).flatten()
@@ -36,32 +48,41 @@ class UnfoldAttention(torch.nn.Module):
 
         def windows(by_heads):
             image = by_heads.mT.reshape(batch, channels, *self.shape)
-            return functional.unfold(image, 3, padding=1).view(batch, heads, -1, 9, length).permute(0, 1, 4, 2, 3)
+            return (
+                functional.unfold(image, 3, padding=1)
+                .view(batch, heads, -1, 9, length)
+                .permute(0, 1, 4, 2, 3)
+            )
 
-        unit = functional.normalize(by_head(layer.q(x)), dim=-1)
+        unit = functional.normalize(by_head(dense(layer.q, x)), dim=-1)
         query = (unit + layer.query_embedding) * functional.softplus(layer.temperature) * self.length_scale
-        key, value = map(by_head, layer.kv(x).chunk(2, dim=-1))
+        key, value = map(by_head, dense(layer.kv, x).chunk(2, dim=-1))
         near = (query[..., None, :] @ windows(functional.normalize(key, dim=-1)))[..., 0, :]
         near = (near + layer.relative_pos_bias_local[:, None]).masked_fill(self.outside, -torch.inf)
 
         image = functional.gelu(layer.sr(x.mT.unflatten(-1, self.shape)))
         cells = layer.norm(functional.adaptive_avg_pool2d(image, self.cells).flatten(2).mT)
-        far_key, far_value = map(by_head, layer.kv(cells).chunk(2, dim=-1))
+        far_key, far_value = map(by_head, dense(layer.kv, cells).chunk(2, dim=-1))
         bias = layer.cpb_fc2(layer.cpb_fc1(self.positions).relu()).T[:, self.index].view(heads, length, -1)
         far = query @ functional.normalize(far_key, dim=-1).mT + bias
 
         near, far = torch.cat([near, far], dim=-1).softmax(-1).split([9, far.shape[-1]], dim=-1)
         near = near + unit @ layer.learnable_tokens + layer.learnable_bias
         output = (near[..., None, :] @ windows(value).mT)[..., 0, :] + far @ far_value
-        return layer.proj(output.transpose(1, 2).flatten(2))
+        return dense(layer.proj, output.transpose(1, 2).flatten(2))
 
 
 def peak_megabytes(function):
     """The most tensor memory that one call holds. The kernels' scratch memory is a tensor, so it counts."""
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True) as profile:
+    with torch.profiler.profile(
+        activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True
+    ) as profile:
         function()
     events = [event for event in profile.profiler.kineto_results.events() if event.name() == "[memory]"]
-    return max(itertools.accumulate(event.nbytes() for event in sorted(events, key=lambda e: e.start_ns()))) / 1e6
+    return (
+        max(itertools.accumulate(event.nbytes() for event in sorted(events, key=lambda e: e.start_ns())))
+        / 1e6
+    )
 
 
 def measure(shape, ratio):
@@ -69,9 +90,16 @@ def measure(shape, ratio):
     batch, height, width, channels = shape
     layer = AggregatedAttention(channels, num_heads=channels // 32, sr_ratio=ratio)
     unfold = UnfoldAttention(layer, (height, width))
-    functions = {"landform": lambda x: layer(x, (height, width)), "unfold": unfold, "compiled": torch.compile(unfold, dynamic=False)}
+    functions = {
+        "landform": lambda x: layer(x, (height, width)),
+        "unfold": unfold,
+        "compiled": torch.compile(unfold, dynamic=False),
+    }
     x, upstream = torch.randn(2, batch, height * width, channels)
-    calls = {name: forward_and_backward(function, [x], upstream, list(layer.parameters())) for name, function in functions.items()}
+    calls = {
+        name: forward_and_backward(function, [x], upstream, list(layer.parameters()))
+        for name, function in functions.items()
+    }
     for forward, _ in calls.values():
         torch.testing.assert_close(forward(), calls["landform"][0](), atol=1e-3, rtol=1e-3)
     for phase in range(2):

@@ -14,6 +14,8 @@ from landform.ops.dcn.geometry import packed_width
 DCA_UNET = [((4, 64 >> n, 64 >> n, 64 << n), 1 << n, 3, 1) for n in range(5)]
 DVIT = [((2, 128 >> n, 128 >> n, 80 << n), 5 << n, 3, 1) for n in range(4)]
 ODD = [((8, 7, 7, 512), 32, 3, 1), ((1, 50, 83, 96), 8, 3, 1), ((3, 33, 47, 48), 2, 5, 2)]
+# The fastest form that we found for torch.compile, built anew for each shape. Only "ratio, all" counts it.
+TAILORED = "embedding_bag, compiled"
 
 
 def ours(value, offset_mask, groups, kernel, stride):
@@ -28,7 +30,9 @@ def random_inputs(shape, groups, kernel, stride, **options):
 
 
 def label(shape, groups, kernel, stride):
-    return f"{'x'.join(map(str, shape))}, G={groups}" + (f", k={kernel}, stride {stride}" if kernel != 3 else "")
+    return f"{'x'.join(map(str, shape))}, G={groups}" + (
+        f", k={kernel}, stride {stride}" if kernel != 3 else ""
+    )
 
 
 def measure(shape, *settings):
@@ -37,20 +41,27 @@ def measure(shape, *settings):
         "landform": ours,
         "grid_sample": peers.grid_sample,
         "grid_sample, compiled": torch.compile(peers.grid_sample, dynamic=False),
-        "indexing, compiled": torch.compile(peers.indexing, dynamic=False),
         "embedding_bag": peers.embedding_bag,
+        TAILORED: torch.compile(peers.embedding_bag, dynamic=False),
         "deform_conv2d": peers.deform_conv2d,
         "ms-deform-attn": peers.deformable_attention,
     }
     *inputs, upstream = random_inputs(shape, *settings)
     options = dict(zip(("groups", "kernel", "stride"), settings, strict=True))
-    calls = {name: forward_and_backward(partial(function, **options), inputs, upstream) for name, function in functions.items()}
+    calls = {
+        name: forward_and_backward(partial(function, **options), inputs, upstream)
+        for name, function in functions.items()
+    }
     for forward, _ in calls.values():
         torch.testing.assert_close(forward(), calls["landform"][0](), atol=1e-3, rtol=1e-3)
     for phase in range(2):
         times = best_times({name: pair[phase] for name, pair in calls.items()}, rounds=3)
-        fastest_peer = min(time for name, time in times.items() if name != "landform")
-        yield {"shape": label(shape, *settings), **times, "ratio": fastest_peer / times["landform"]}
+        fastest = min(time for name, time in times.items() if name not in ("landform", TAILORED))
+        ratios = {
+            "ratio": fastest / times["landform"],
+            "ratio, all": min(fastest, times[TAILORED]) / times["landform"],
+        }
+        yield {"shape": label(shape, *settings), **times, **ratios}
 
 
 if __name__ == "__main__":
@@ -59,4 +70,5 @@ if __name__ == "__main__":
     results = zip(*(list(measure(*case)) for case in DCA_UNET + DVIT + ODD), strict=True)
     for title, rows in zip(("Forward", "Forward and backward"), results, strict=True):
         print_table(f"{title}, float32, milliseconds", rows)
-        print(f"\nGeometric mean of the ratios: {statistics.geometric_mean(row['ratio'] for row in rows):.1f}")
+        means = (statistics.geometric_mean(row[name] for row in rows) for name in ("ratio", "ratio, all"))
+        print("\nGeometric mean: {:.1f}; against all, {:.1f}".format(*means))

@@ -34,14 +34,18 @@ class ModelInfo(BaseModel):
     classes: list[str] = Field(min_length=2, max_length=254)
     pixel_size: PositiveFloat | None  # Metres, if the training data was georeferenced.
     window: int = Field(ge=1, le=4096)  # The side of the training inputs, in pixels.
-    threshold: float = Field(0.5, ge=0, le=1)  # For two classes: the probability from which a pixel is class 1.
+    threshold: float = Field(
+        0.5, ge=0, le=1
+    )  # For two classes: the probability from which a pixel is class 1.
     step: int = 0
     validation: dict[str, float] = {}
 
     @model_validator(mode="after")
     def _one_scaling_for_each_band(self) -> Self:
         scaling = self.scaling
-        if {len(values) for values in (scaling.mean, scaling.std, scaling.low, scaling.high)} != {len(self.bands)}:
+        if {len(values) for values in (scaling.mean, scaling.std, scaling.low, scaling.high)} != {
+            len(self.bands)
+        }:
             raise ValueError("the scaling does not match the bands")
         return self
 
@@ -93,27 +97,37 @@ class TrainedModel(nn.Module):
     def scale(self, images: torch.Tensor) -> torch.Tensor:
         """The network's input. Nodata becomes the mean."""
         if images.dim() != 4 or images.shape[1] != len(self.bands):
-            raise InputError(f"The input is {list(images.shape)}; expected [B, {len(self.bands)}, H, W]: {', '.join(self.bands)}.")
+            raise InputError(
+                f"The input is {list(images.shape)}; expected [B, {len(self.bands)}, H, W]: {', '.join(self.bands)}."
+            )
         return ((images - self.mean) / self.std).nan_to_num(0, 0, 0)
 
     def save(self, path: PathLike) -> None:
         path = Path(path)
-        weights = {name: tensor.detach().cpu().contiguous() for name, tensor in self.network.state_dict().items()}
+        weights = {
+            name: tensor.detach().cpu().contiguous() for name, tensor in self.network.state_dict().items()
+        }
         with staged(path.parent) as draft:
             # save_file would make the file private to its owner.
-            (draft / path.name).write_bytes(safetensors.torch.save(weights, {_METADATA_KEY: self.info.model_dump_json()}))
+            (draft / path.name).write_bytes(
+                safetensors.torch.save(weights, {_METADATA_KEY: self.info.model_dump_json()})
+            )
 
 
 def load(path: PathLike) -> TrainedModel:
     """A trained model, on the CPU and in eval mode, from a model file or from a run folder's best weights."""
     file = Path(path) / BEST if Path(path).is_dir() else Path(path)
     if not file.is_file():
-        raise InputError(f"{file} does not exist; expected a run folder or a model file that `landform train` wrote.")
+        raise InputError(
+            f"{file} does not exist; expected a run folder or a model file that `landform train` wrote."
+        )
     try:
         with safetensors.safe_open(file, "pt") as stored:
             metadata = json.loads((stored.metadata() or {})[_METADATA_KEY])
         if metadata["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{file} has format {metadata['format_version']}; this release reads {FORMAT_VERSION}. Upgrade landform.")
+            raise InputError(
+                f"{file} has format {metadata['format_version']}; this release reads {FORMAT_VERSION}. Upgrade landform."
+            )
         info, weights = ModelInfo.model_validate(metadata), safetensors.torch.load_file(file)
         # Sizes in the metadata cost no memory until the weights have confirmed them.
         with torch.device("meta"):
@@ -121,7 +135,20 @@ def load(path: PathLike) -> TrainedModel:
         network.load_state_dict(weights, assign=True)
     except InputError:
         raise
-    except (safetensors.SafetensorError, ValidationError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        cause = "it has no landform metadata" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
-        raise InputError(f"Cannot load {file}: {cause}. Expected a whole model file that `landform train` wrote.") from error
+    except (
+        safetensors.SafetensorError,
+        ValidationError,
+        KeyError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+    ) as error:
+        cause = (
+            "it has no landform metadata"
+            if isinstance(error, KeyError)
+            else " ".join(str(error).split())[:200]
+        )
+        raise InputError(
+            f"Cannot load {file}: {cause}. Expected a whole model file that `landform train` wrote."
+        ) from error
     return TrainedModel(info, network).eval()

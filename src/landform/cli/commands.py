@@ -20,14 +20,18 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _landform(
-    version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
 ) -> None:
     """Map landslides and land cover from imagery."""
 
 
 @app.command()
 def demo(
-    out: Annotated[str, Option(metavar="DIR", help="The folder for the scene, the run and the map.")] = "demo",
+    out: Annotated[
+        str, Option(metavar="DIR", help="The folder for the scene, the run and the map.")
+    ] = "demo",
     minutes: Annotated[float, Option(help="The time for training.")] = 1.25,
     device: options.Device = "auto",
     overwrite: options.Overwrite = False,
@@ -46,9 +50,13 @@ def train(
     layer: options.Layer = None,
     mapped_area: options.MappedArea = None,
     bands: options.Bands = None,
-    model: Annotated[str | None, Option(metavar="NAME", help="Default: a size that suits the device.")] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="Default: a size that suits the device.")
+    ] = None,
     minutes: Annotated[float | None, Option(help="Fit the schedule into this time.")] = None,
-    steps: Annotated[int | None, Option(help="The length of the schedule. Default: by the amount of data.")] = None,
+    steps: Annotated[
+        int | None, Option(help="The length of the schedule. Default: by the amount of data.")
+    ] = None,
     seed: Annotated[int, Option(help="For the first weights and the order of the data.")] = 0,
     device: options.Device = "auto",
     overwrite: options.Overwrite = False,
@@ -68,7 +76,9 @@ def train(
         device=device,
         overwrite=overwrite,
     )
-    print(f"Best validation {run.main_score} {run.best[run.main_score]:.3f}, at step {run.best['step']}; saved in {run.folder}")
+    print(
+        f"Best validation {run.main_score} {run.best[run.main_score]:.3f}, at step {run.best['step']}; saved in {run.folder}"
+    )
 
 
 @app.command()
@@ -79,7 +89,9 @@ def evaluate(
     layer: options.Layer = None,
     mapped_area: options.MappedArea = None,
     bands: options.Bands = None,
-    split: Annotated[str | None, Option(metavar="NAME", help="train, val or test. Default: the last that exists.")] = None,
+    split: Annotated[
+        str | None, Option(metavar="NAME", help="train, val or test. Default: the last that exists.")
+    ] = None,
     out: Annotated[str | None, Option(metavar="DIR", help="A folder for green/red/blue error maps.")] = None,
     threshold: options.Threshold = None,
     overlap: options.Overlap = 0.25,
@@ -105,14 +117,21 @@ def evaluate(
         overwrite=overwrite,
     )
     if as_json:
-        print(json.dumps(result.scores | {"split": result.split, "classes": result.classes, "confusion": result.confusion.tolist()}))
+        print(
+            json.dumps(
+                result.scores
+                | {"split": result.split, "classes": result.classes, "confusion": result.confusion.tolist()}
+            )
+        )
     else:
         print_evaluation(result)
 
 
 @app.command("map")
 def map_scenes(
-    scenes: Annotated[list[str], Argument(metavar="SCENE...", help="GeoTIFFs, or other rasters that GDAL opens.")],
+    scenes: Annotated[
+        list[str], Argument(metavar="SCENE...", help="GeoTIFFs, or other rasters that GDAL opens.")
+    ],
     out: Annotated[str, Option(metavar="DIR", help="The folder for the results.")],
     model: Annotated[str, Option("--model", metavar="MODEL", help="A run folder or a model file.")],
     bands: options.Bands = None,

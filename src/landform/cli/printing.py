@@ -19,5 +19,9 @@ def print_map(result: "Map") -> None:
     if (slides := result.landslides) is None:
         print(f"Classes and probabilities are in {result.folder}")
         return
-    area = f"{slides['area_m2'].sum() / 1e6:,.3f} km2" if "area_m2" in slides else f"{slides['area_px'].sum():,.0f} pixels (no CRS)"
+    area = (
+        f"{slides['area_m2'].sum() / 1e6:,.3f} km2"
+        if "area_m2" in slides
+        else f"{slides['area_px'].sum():,.0f} pixels (no CRS)"
+    )
     print(f"{len(slides):,} landslides, {area}, in {result.folder / 'inventory.gpkg'}")

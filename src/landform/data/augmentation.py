@@ -9,9 +9,9 @@ class Augmentation(BaseModel):
 
     flip: bool = True  # Left to right.
     turn: bool = True  # By quarter turns.
-    gain: float = Field(0.3, ge=0, lt=1)  # Each image is multiplied by up to 1 +- this,
-    band_gain: float = Field(0.05, ge=0, lt=1)  # and each of its bands by up to 1 +- this.
-    contrast: float = Field(0.3, ge=0, lt=1)  # The same for the distance from the image's mean.
+    gain: float = Field(0.2, ge=0, lt=1)  # Each image is multiplied by up to 1 +- this,
+    band_gain: float = Field(0.0, ge=0, lt=1)  # and each of its bands by up to 1 +- this.
+    contrast: float = Field(0.0, ge=0, lt=1)  # The same for the distance from the image's mean.
 
     def __call__(self, batch: dict[str, torch.Tensor], generator: torch.Generator) -> dict[str, torch.Tensor]:
         count, bands = batch["image"].shape[:2]
@@ -20,10 +20,14 @@ class Augmentation(BaseModel):
 
         def oriented(tensor: torch.Tensor) -> torch.Tensor:
             flipped = (item.flip(-1) if flip else item for item, flip in zip(tensor, flips, strict=True))
-            return torch.stack([item.rot90(turn, (-2, -1)) for item, turn in zip(flipped, turns, strict=True)])
+            return torch.stack(
+                [item.rot90(turn, (-2, -1)) for item, turn in zip(flipped, turns, strict=True)]
+            )
 
         def factor(spread: float, channels: int) -> torch.Tensor:
-            return (1 + spread * (2 * torch.rand(count, channels, 1, 1, generator=generator) - 1)).to(image.device, non_blocking=True)
+            return (1 + spread * (2 * torch.rand(count, channels, 1, 1, generator=generator) - 1)).to(
+                image.device, non_blocking=True
+            )
 
         batch = {name: oriented(tensor) if tensor.dim() > 2 else tensor for name, tensor in batch.items()}
         image = batch["image"]

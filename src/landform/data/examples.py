@@ -44,7 +44,9 @@ class Source:
         """Among train, val and test; or only "all"."""
         if Path(self.data).is_dir():
             if self.labels or self.layer or self.mapped_area:
-                raise InputError(f"{self.data} is a folder, which brings its own masks; label options go with a scene.")
+                raise InputError(
+                    f"{self.data} is a folder, which brings its own masks; label options go with a scene."
+                )
             return MaskFolder(Path(self.data)).splits
         if self.labels is None:
             if not Path(self.data).exists():
@@ -57,23 +59,29 @@ class Source:
         if self.labels is None:
             pairs = MaskFolder(Path(self.data)).pairs(split)
             scenes = [Scene.open(image) for image, _ in track(pairs, "Opening images")]
-            names = [Path(os.path.relpath(image, os.path.commonpath([pairs[0][0].parent, pairs[-1][0].parent]))) for image, _ in pairs]
+            root = os.path.commonpath([image.parent for image, _ in pairs])
             examples = [
-                Example(name.with_suffix("").as_posix(), scene, MaskFile(str(mask), scene.grid))
-                for name, scene, (_, mask) in zip(names, scenes, pairs, strict=True)
+                Example(
+                    image.relative_to(root).with_suffix("").as_posix(), scene, MaskFile(str(mask), scene.grid)
+                )
+                for scene, (image, mask) in zip(scenes, pairs, strict=True)
             ]
         else:
             scene = Scene.open(self.data)
             examples = [Example(Path(self.data).stem, scene, self._scene_labels(scene, self.labels))]
         if expected_bands is None:
-            counts = Counter(tuple(band_names(choose_bands(example.scene, self.bands))) for example in examples)
-            expected_bands = RGB if RGB in counts and set(map(len, counts)) <= {1, 3} else counts.most_common(1)[0][0]
+            counts = Counter(
+                tuple(band_names(choose_bands(example.scene, self.bands))) for example in examples
+            )
+            expected_bands = (
+                RGB if RGB in counts and set(map(len, counts)) <= {1, 3} else counts.most_common(1)[0][0]
+            )
         return [replace(example, scene=self._bind(example.scene, expected_bands)) for example in examples]
 
     def _bind(self, scene: Scene, expected: Sequence[str]) -> Scene:
         # Programs save a colour chip that happens to have no colour as a grey file.
         if self.labels is None and tuple(expected) == RGB and len(scene.bands) == 1 and scene.eight_bit:
-            return replace(scene, bands=scene.bands * 3)
+            return bind_bands(scene, RGB, [scene.bands[0].number] * 3)
         return bind_bands(scene, expected, self.bands)
 
     def _scene_labels(self, scene: Scene, path: PathLike) -> Labels:

@@ -32,8 +32,12 @@ def subfolders(folder: Path) -> list[Path]:
 
 def image_files(folder: Path) -> list[Path]:
     """The images in `folder` and below it, in natural order."""
-    files = [path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and not is_hidden(path)]
-    return sorted(files + [file for inner in subfolders(folder) for file in image_files(inner)], key=natural_order)
+    files = [
+        path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and not is_hidden(path)
+    ]
+    return sorted(
+        files + [file for inner in subfolders(folder) for file in image_files(inner)], key=natural_order
+    )
 
 
 def _child(folder: Path, names: set[str]) -> Path | None:
@@ -52,10 +56,13 @@ def _image_and_mask_folders(root: Path) -> dict[str, tuple[Path, Path]]:
     images, masks = _child(root, _IMAGE_WORDS), _child(root, _MASK_WORDS)
     if images and masks:
         mask_splits = split_folders(masks)
-        return {split: (path, mask_splits.get(split, masks)) for split, path in split_folders(images).items()} or {
-            "all": (images, masks)
-        }
-    pairs = {split: (_child(path, _IMAGE_WORDS), _child(path, _MASK_WORDS)) for split, path in split_folders(root).items()}
+        return {
+            split: (path, mask_splits.get(split, masks)) for split, path in split_folders(images).items()
+        } or {"all": (images, masks)}
+    pairs = {
+        split: (_child(path, _IMAGE_WORDS), _child(path, _MASK_WORDS))
+        for split, path in split_folders(root).items()
+    }
     return {split: (images, masks) for split, (images, masks) in pairs.items() if images and masks}
 
 
@@ -72,7 +79,9 @@ def _by_key(folder: Path) -> dict[str, Path]:
 def _pair_up(image_folder: Path, mask_folder: Path) -> list[tuple[Path, Path]]:
     images, masks = _by_key(image_folder), _by_key(mask_folder)
     if not images:
-        raise InputError(f"{image_folder} holds no images; expected files that end in {', '.join(sorted(IMAGE_SUFFIXES))}.")
+        raise InputError(
+            f"{image_folder} holds no images; expected files that end in {', '.join(sorted(IMAGE_SUFFIXES))}."
+        )
     if lonely := [file for key, file in images.items() if key not in masks]:
         raise InputError(
             f"{lonely[0]} has no mask of the same name in {mask_folder} ({len(lonely)} of {len(images)} images lack one)."

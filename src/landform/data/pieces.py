@@ -53,12 +53,18 @@ class Piece:
         pixels = self.example.scene.read(self.window)
         for window in self.hidden:
             pixels.valid[window.overlap(self.window).within(self.window)] = False
-        return pixels, np.where(pixels.valid, encoding.apply(self.example.labels.read(self.window)), np.uint8(IGNORE))
+        return pixels, np.where(
+            pixels.valid, encoding.apply(self.example.labels.read(self.window)), np.uint8(IGNORE)
+        )
 
 
 def count_values(values: np.ndarray) -> dict[int, int]:
     found, counts = np.unique(values, return_counts=True)
-    return {value: count for value, count in zip(found.tolist(), counts.tolist(), strict=True) if value != UNLABELLED}
+    return {
+        value: count
+        for value, count in zip(found.tolist(), counts.tolist(), strict=True)
+        if value != UNLABELLED
+    }
 
 
 def survey(examples: Sequence[Example], *, side: int, margin: int) -> list[Piece]:
@@ -72,7 +78,9 @@ def survey(examples: Sequence[Example], *, side: int, margin: int) -> list[Piece
             sample = sample_valid(Pixels(values, labels != UNLABELLED), max(16, SAMPLE_PIXELS // len(blocks)))
             pieces.append(Piece(example, core, margin, counts, sample, blake2b(values.tobytes()).digest()))
     if not pieces:
-        raise InputError(f"No pixel of {examples[0].scene.path} is both valid and labelled. Check its nodata and its labels.")
+        raise InputError(
+            f"No pixel of {examples[0].scene.path} is both valid and labelled. Check its nodata and its labels."
+        )
     return pieces
 
 

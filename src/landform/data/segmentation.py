@@ -32,27 +32,37 @@ class SegmentationData:
         if "train" not in splits and "all" not in splits:
             raise InputError(f"{source.data} has only {' and '.join(splits)}; expected a train folder too.")
         examples = source.examples(splits[0])
-        self.bands = band_names(examples[0].scene) if len(examples) == 1 else _common_bands(examples)
+        self.bands = band_names(examples[0].scene)
         longest = np.median([max(example.scene.grid.window.shape) for example in examples])
         self.window = window or min(WINDOW, 32 * math.ceil(longest / 32))
 
         # A few large images are split by blocks; many are split whole.
         by_blocks = "val" not in splits and len(examples) < 8
         area = sum(math.prod(example.scene.grid.window.shape) for example in examples)
-        side = int(np.clip(32 * round(math.sqrt(area / GROUPS) / 32), 32, 512)) if by_blocks else LARGEST_PIECE
+        side = (
+            int(np.clip(32 * round(math.sqrt(area / GROUPS) / 32), 32, 512)) if by_blocks else LARGEST_PIECE
+        )
         pieces = survey(examples, side=side, margin=self.window // 2)
-        given = survey(source.examples("val", self.bands), side=LARGEST_PIECE, margin=0) if "val" in splits else []
+        given = (
+            survey(source.examples("val", self.bands), side=LARGEST_PIECE, margin=0)
+            if "val" in splits
+            else []
+        )
         self.encoding = Encoding.infer(values_by_example(pieces + given))
         self.classes = list(self.encoding.classes)
         counts = np.array([piece.class_counts(self.encoding) for piece in pieces])
         if self.encoding.classes == BINARY and not counts.any(axis=0).all():
             missing = BINARY[int(counts.sum(axis=0).argmin())]
-            raise InputError(f"The training labels have no {missing} pixel ({self.encoding.describe()}); expected both classes.")
+            raise InputError(
+                f"The training labels have no {missing} pixel ({self.encoding.describe()}); expected both classes."
+            )
 
         if "val" in splits:
             self.training, self.validation, self.split = pieces, given, "the dataset's own"
         else:
-            groups, self.split = (range(len(pieces)), f"blocks of {side} pixels") if by_blocks else _group_images(pieces)
+            groups, self.split = (
+                (range(len(pieces)), f"blocks of {side} pixels") if by_blocks else _group_images(pieces)
+            )
             held = hold_out(groups, [piece.digest for piece in pieces], counts)
             self.training = [piece for piece, out in zip(pieces, held, strict=True) if not out]
             self.validation = [piece for piece, out in zip(pieces, held, strict=True) if out]
@@ -64,7 +74,9 @@ class SegmentationData:
 
     def class_counts(self, pieces: Sequence[Piece]) -> np.ndarray:
         """Pixels, [pieces, classes]."""
-        return np.array([piece.class_counts(self.encoding) for piece in pieces]).reshape(-1, len(self.classes))
+        return np.array([piece.class_counts(self.encoding) for piece in pieces]).reshape(
+            -1, len(self.classes)
+        )
 
     def _check_split(self, source: Source) -> None:
         for name, pieces in (("training", self.training), ("validation", self.validation)):
@@ -82,11 +94,15 @@ class SegmentationData:
         while True:
             crops = []
             for centred in random.random(size) < foreground_share:
-                pixels, labels = self.training[next(with_foreground if centred else anywhere)].load(self.encoding)
+                pixels, labels = self.training[next(with_foreground if centred else anywhere)].load(
+                    self.encoding
+                )
                 corner = random.integers(np.maximum(np.array(labels.shape) - self.window, 0) + 1)
                 if centred and max(labels.shape) > self.window:
                     places = np.flatnonzero((labels != 0) & (labels != IGNORE))
-                    inside = np.array(divmod(random.choice(places), labels.shape[1])) - random.integers(self.window, size=2)
+                    inside = np.array(divmod(random.choice(places), labels.shape[1])) - random.integers(
+                        self.window, size=2
+                    )
                     corner = inside.clip(0, np.maximum(np.array(labels.shape) - self.window, 0))
                 crops.append((pixels, labels, Window(*corner, *(corner + self.window))))
             yield self._stack(crops)
@@ -123,18 +139,18 @@ def _in_proportion(pixels: np.ndarray, crop_pixels: int, random: np.random.Gener
         yield from random.permutation(np.repeat(np.arange(len(pixels)), repeats)).tolist()
 
 
-def _common_bands(examples: Sequence[Example]) -> list[str]:
-    """The examples are bound to one set of bands, but some of them may lack its names."""
-    return max((band_names(example.scene) for example in examples), key=lambda names: sum(not name.startswith("band ") for name in names))
-
-
 def _group_images(pieces: Sequence[Piece]) -> tuple[Sequence[object], str]:
     examples = list({id(piece.example): piece.example for piece in pieces}.values())
     grids = [example.scene.grid for example in examples]
     groups: Sequence[object]
     if all(grid.on_earth for grid in grids):
-        to_degrees = {crs: pyproj.Transformer.from_crs(crs, "EPSG:4326") for crs in {grid.crs for grid in grids}}
-        centres = [to_degrees[grid.crs].transform(*(grid.transform @ (grid.width / 2, grid.height / 2))) for grid in grids]
+        to_degrees = {
+            crs: pyproj.Transformer.from_crs(crs, "EPSG:4326") for crs in {grid.crs for grid in grids}
+        }
+        centres = [
+            to_degrees[grid.crs].transform(*(grid.transform @ (grid.width / 2, grid.height / 2)))
+            for grid in grids
+        ]
         groups, method = cells_on_the_ground(np.array(centres)), "areas on the ground"
     else:
         groups, method = runs_in_order(len(examples)), "runs of file names"
@@ -156,8 +172,12 @@ def _separate(training: Sequence[Piece], validation: Sequence[Piece]) -> None:
 def _scaling(training: Sequence[Piece], validation: Sequence[Piece]) -> Scaling:
     depths = {piece.example.scene.eight_bit: piece.example.scene.path for piece in (*training, *validation)}
     if len(depths) > 1:
-        raise InputError(f"{depths[True]} is an 8-bit image and {depths[False]} is not; save all images in the same units.")
-    return Scaling.from_sample(np.concatenate([piece.sample for piece in training], axis=1), eight_bit=True in depths)
+        raise InputError(
+            f"{depths[True]} is an 8-bit image and {depths[False]} is not; save all images in the same units."
+        )
+    return Scaling.from_sample(
+        np.concatenate([piece.sample for piece in training], axis=1), eight_bit=True in depths
+    )
 
 
 def _pixel_size(examples: Sequence[Example]) -> float | None:

@@ -38,7 +38,12 @@ def hold_out(groups: Sequence[Hashable], digests: Sequence[bytes], counts: np.nd
     """
     first: dict[bytes, Hashable] = {}
     numbers: dict[Hashable, int] = {}
-    group = np.array([numbers.setdefault(first.setdefault(*item), len(numbers)) for item in zip(digests, groups, strict=True)])
+    group = np.array(
+        [
+            numbers.setdefault(first.setdefault(*item), len(numbers))
+            for item in zip(digests, groups, strict=True)
+        ]
+    )
     totals = np.zeros((len(numbers), counts.shape[1]))
     np.add.at(totals, group, counts)
     shares = totals[:, totals.any(axis=0)] / totals.sum(axis=0)[totals.any(axis=0)]

@@ -24,7 +24,9 @@ def layer_of(polygons: np.ndarray, grid: Grid) -> geopandas.GeoDataFrame:
     """Polygons in pixel coordinates as a table in the grid's CRS, with `area_m2`, or `area_px` without a CRS."""
     area = {"area_m2": true_areas(polygons, grid)} if grid.on_earth else {"area_px": shapely.area(polygons)}
     placed = shapely.transform(polygons, lambda points: np.stack(grid.transform @ tuple(points.T), axis=1))
-    return geopandas.GeoDataFrame({"id": np.arange(1, len(polygons) + 1), **area}, geometry=placed, crs=grid.crs)
+    return geopandas.GeoDataFrame(
+        {"id": np.arange(1, len(polygons) + 1), **area}, geometry=placed, crs=grid.crs
+    )
 
 
 def write_geopackage(path: Path, layers: Mapping[str, geopandas.GeoDataFrame]) -> None:
@@ -32,4 +34,6 @@ def write_geopackage(path: Path, layers: Mapping[str, geopandas.GeoDataFrame]) -
         warnings.filterwarnings("ignore", "'crs' was not provided")
         for name, layer in layers.items():
             # Version 1.2 opens without a warning in older QGIS releases.
-            layer.to_file(path, layer=name, driver="GPKG", geometry_type="Polygon", dataset_options={"VERSION": "1.2"})
+            layer.to_file(
+                path, layer=name, driver="GPKG", geometry_type="Polygon", dataset_options={"VERSION": "1.2"}
+            )

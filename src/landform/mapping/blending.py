@@ -46,19 +46,31 @@ def blend(
         The prediction, [channels, H, W], and which pixels are valid, [H, W]. A pixel that no window saw is 0.
     """
     side, grid, weights = windows.side, scene.grid, windows.weights()
-    tops, lefts = windows.starts(grid.height, block.top, block.bottom), windows.starts(grid.width, block.left, block.right)
+    tops, lefts = (
+        windows.starts(grid.height, block.top, block.bottom),
+        windows.starts(grid.width, block.left, block.right),
+    )
     area = Window(tops[0], lefts[0], tops[-1] + side, lefts[-1] + side)
     values, valid = scene.read(area.overlap(grid.window))
-    if beyond := [(0, wanted - read) for wanted, read in zip(area.shape, valid.shape, strict=True) if area.shape != valid.shape]:
+    if beyond := [
+        (0, wanted - read)
+        for wanted, read in zip(area.shape, valid.shape, strict=True)
+        if area.shape != valid.shape
+    ]:
         values, valid = np.pad(values, [(0, 0), *beyond]), np.pad(valid, beyond)
-    places = [Window(top, left, top + side, left + side).within(area) for top, left in itertools.product(tops, lefts)]
+    places = [
+        Window(top, left, top + side, left + side).within(area)
+        for top, left in itertools.product(tops, lefts)
+    ]
     places = [place for place in places if valid[place].any()]
 
     sums, totals = np.zeros((channels, *area.shape), dtype=np.float32), np.zeros(area.shape, dtype=np.float32)
     size = max(1, PIXELS_A_BATCH // side**2)
     for first in range(0, len(places), size):
         batch = places[first : first + size]
-        images = np.stack([np.where(valid[place], values[place].astype(np.float32), np.float32("nan")) for place in batch])
+        images = np.stack(
+            [np.where(valid[place], values[place].astype(np.float32), np.float32("nan")) for place in batch]
+        )
         for place, prediction in zip(batch, predict(images), strict=True):
             sums[place] += prediction * weights
             totals[place] += weights

@@ -50,7 +50,9 @@ class Predictor:
         if not 0 <= overlap <= 0.9:
             raise InputError(f"The overlap is {overlap}; expected a share of the window from 0 to 0.9.")
         if threshold is not None and not (0 < threshold < 1 and len(model.classes) == 2):
-            raise InputError(f"The threshold is {threshold}; expected a probability between 0 and 1, and a model of two classes.")
+            raise InputError(
+                f"The threshold is {threshold}; expected a probability between 0 and 1, and a model of two classes."
+            )
         self.device = choose_device(device)
         self.model, self.windows = model.to(self.device).eval(), Windows(model.info.window, overlap)
         self.threshold = model.threshold if threshold is None else threshold
@@ -77,10 +79,17 @@ class Predictor:
         probabilities, valid = blend(seen, source, self.windows, self._probabilities, len(self.model.classes))
         if seen != scene:
             # Nodata must not bleed into its neighbours: interpolate without it, then make the sum 1 again.
-            probabilities = interpolate(probabilities * np.where(valid, 1, np.float32(1e-6)), source, seen.grid, window, scene.grid)
+            probabilities = interpolate(
+                probabilities * np.where(valid, 1, np.float32(1e-6)), source, seen.grid, window, scene.grid
+            )
             totals = probabilities.sum(axis=0)
-            probabilities, valid = probabilities / np.maximum(totals, 1e-30), scene.read(window).valid & (totals > 0)
-        return Block(window, probabilities, np.where(valid, decide(probabilities, self.threshold), np.uint8(NODATA)))
+            probabilities, valid = (
+                probabilities / np.maximum(totals, 1e-30),
+                scene.read(window).valid & (totals > 0),
+            )
+        return Block(
+            window, probabilities, np.where(valid, decide(probabilities, self.threshold), np.uint8(NODATA))
+        )
 
     def blocks(self, scene: Scene) -> Iterator[Block]:
         return (self.predict(scene, window) for window in self.block_windows(scene))
@@ -91,5 +100,7 @@ class Predictor:
             logits = self.model(torch.from_numpy(images).to(self.device))
         probabilities = logits.float().softmax(1).cpu().numpy()
         if np.isnan(probabilities).any():
-            raise InputError("The model gives NaN on this imagery; check that it is like the training data, and its nodata.")
+            raise InputError(
+                "The model gives NaN on this imagery; check that it is like the training data, and its nodata."
+            )
         return probabilities

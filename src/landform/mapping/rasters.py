@@ -19,7 +19,12 @@ def class_colours(count: int) -> list[Colour]:
     from matplotlib import colormaps  # Slow to import, and not needed for landslides.
 
     palette = colormaps["tab10" if count <= 10 else "tab20" if count <= 20 else "turbo"]
-    return [tuple(colour) for colour in palette(np.arange(count) if count <= 20 else np.linspace(0, 1, count), bytes=True).tolist()]
+    return [
+        tuple(colour)
+        for colour in palette(
+            np.arange(count) if count <= 20 else np.linspace(0, 1, count), bytes=True
+        ).tolist()
+    ]
 
 
 def write_rasters(folder: Path, grid: Grid, classes: Sequence[str], blocks: Iterable[Block]) -> None:

@@ -15,7 +15,9 @@ class ClassScores(NamedTuple):
     present: np.ndarray  # Whether the class occurs in the labels or the predictions.
 
 
-def confusion_matrix(labels: np.ndarray, predicted: np.ndarray, classes: int, columns: int | None = None) -> np.ndarray:
+def confusion_matrix(
+    labels: np.ndarray, predicted: np.ndarray, classes: int, columns: int | None = None
+) -> np.ndarray:
     """Counts pairs, leaving out those whose label or prediction is past the last class or column."""
     columns = columns or classes
     counted = (labels < classes) & (predicted < columns)

@@ -11,6 +11,7 @@ from landform.errors import InputError
 from landform.ops.dcn.interface import pair
 
 Task = Literal["segmentation", "classification"]
+MOST_BLOCKS = 64
 
 
 class Preset(NamedTuple):
@@ -61,8 +62,17 @@ def resolve_options(name: str, image_size: int | Sequence[int], options: dict[st
     """Every option of a model. A model file stores these, so that it outlives changes to the presets."""
     defaults = preset_of(name).options
     if unknown := options.keys() - defaults.keys():
-        raise InputError(f"{name} has no option {min(unknown)!r}; its options are {', '.join(defaults) or 'none'}.")
+        raise InputError(
+            f"{name} has no option {min(unknown)!r}; its options are {', '.join(defaults) or 'none'}."
+        )
     options = defaults | options
+    if (
+        not all(0 <= depth <= MOST_BLOCKS for depth in options.get("depths", []))
+        or len(options.get("depths", [])) > 8
+    ):
+        raise InputError(
+            f"depths is {options['depths']}; expected at most 8 stages of at most {MOST_BLOCKS} blocks."
+        )
     if options.get("patch_size", 0) is None:
         # The paper uses 2 on 128-pixel chips and 4 on 512-pixel crops.
         options["patch_size"] = 2 if max(pair("image_size", image_size, 1)) <= 256 else 4
@@ -70,7 +80,12 @@ def resolve_options(name: str, image_size: int | Sequence[int], options: dict[st
 
 
 def create_model(
-    name: str, *, in_channels: int = 3, num_classes: int = 2, image_size: int | Sequence[int] = 128, **options: Any
+    name: str,
+    *,
+    in_channels: int = 3,
+    num_classes: int = 2,
+    image_size: int | Sequence[int] = 128,
+    **options: Any,
 ) -> nn.Module:
     """An untrained model which, in eval mode, turns [B, in_channels, H, W] into logits.
 

@@ -7,6 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from landform.errors import InputError
+from landform.nn.linear import Linear
 from landform.nn.tokens import to_image, to_tokens
 
 Shape = tuple[int, int]
@@ -27,7 +28,9 @@ def spread_cells(tokens: torch.Tensor, shape: Shape, side: int) -> torch.Tensor:
     return cells.transpose(2, 3).flatten(1, 4)
 
 
-def convolution_block(in_channels: int, out_channels: int, kernel_size: int = 3, stride: int = 1) -> nn.Sequential:
+def convolution_block(
+    in_channels: int, out_channels: int, kernel_size: int = 3, stride: int = 1
+) -> nn.Sequential:
     convolution = nn.Conv2d(in_channels, out_channels, kernel_size, stride, kernel_size // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(out_channels), nn.ReLU(inplace=True))
 
@@ -40,7 +43,9 @@ def classifier(channels: int, num_classes: int) -> nn.Conv2d:
 
 
 def fcn_head(in_channels: int, channels: int, num_classes: int) -> nn.Sequential:
-    return nn.Sequential(*convolution_block(in_channels, channels), nn.Dropout2d(0.1), classifier(channels, num_classes))
+    return nn.Sequential(
+        *convolution_block(in_channels, channels), nn.Dropout2d(0.1), classifier(channels, num_classes)
+    )
 
 
 def pad_to_multiple(images: torch.Tensor, channels: int, multiple: int) -> torch.Tensor:
@@ -63,9 +68,9 @@ class DecoderStage(nn.Module):
 
     def __init__(self, channels: int, blocks: Stage) -> None:
         super().__init__()
-        self.expand = nn.Linear(2 * channels, 4 * channels, bias=False)
+        self.expand = Linear(2 * channels, 4 * channels, bias=False)
         self.norm = nn.LayerNorm(channels)
-        self.fuse = nn.Linear(2 * channels, channels)
+        self.fuse = Linear(2 * channels, channels)
         self.blocks = blocks
 
     def forward(self, tokens: torch.Tensor, skip: torch.Tensor, shape: Shape) -> torch.Tensor:
@@ -80,7 +85,7 @@ class PatchEnds(nn.Module):
         super().__init__()
         self.patch_size = patch_size
         self.embed = nn.Conv2d(in_channels, width, patch_size, patch_size)
-        self.expand = nn.Linear(width, patch_size**2 * width, bias=False)
+        self.expand = Linear(width, patch_size**2 * width, bias=False)
         self.norm = nn.LayerNorm(width)
         self.classify = classifier(width, num_classes)
 
@@ -92,7 +97,9 @@ class PatchEnds(nn.Module):
         # Spreading comes last, when each pixel is only its logits.
         pixels = self.norm(self.expand(tokens).unflatten(2, (self.patch_size**2, -1)))
         logits = functional.linear(pixels, self.classify.weight.flatten(1), self.classify.bias).flatten(2)
-        return to_image(spread_cells(logits, shape, self.patch_size), [side * self.patch_size for side in shape])
+        return to_image(
+            spread_cells(logits, shape, self.patch_size), [side * self.patch_size for side in shape]
+        )
 
 
 class ConvolutionEnds(nn.Module):
@@ -102,10 +109,12 @@ class ConvolutionEnds(nn.Module):
     def __init__(self, in_channels: int, width: int, num_classes: int, patch_size: int) -> None:
         super().__init__()
         fine = 32
-        self.stem = nn.Sequential(convolution_block(in_channels, fine, stride=2), convolution_block(fine, fine))
+        self.stem = nn.Sequential(
+            convolution_block(in_channels, fine, stride=2), convolution_block(fine, fine)
+        )
         self.embed = nn.Conv2d(fine, width, 3, patch_size // 2, 1)
         self.side = patch_size // 2
-        self.expand = nn.Linear(width, self.side**2 * fine)
+        self.expand = Linear(width, self.side**2 * fine)
         self.classify = nn.Sequential(convolution_block(fine, fine), classifier(fine, 4 * num_classes))
 
     def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -153,19 +162,25 @@ class TokenUNet(nn.Module):
 
         def stage(level: int, order: int = 1) -> Stage:
             numbers = range(sum(depths[:level]), sum(depths[: level + 1]))[::order]
-            return Stage(make_block(level, widths[level], drop_path * n / max(1, sum(depths) - 1)) for n in numbers)
+            return Stage(
+                make_block(level, widths[level], drop_path * n / max(1, sum(depths) - 1)) for n in numbers
+            )
 
         levels = range(len(depths) - 1)
-        self.ends = (ConvolutionEnds if convolution_ends else PatchEnds)(in_channels, width, num_classes, patch_size)
+        self.ends = (ConvolutionEnds if convolution_ends else PatchEnds)(
+            in_channels, width, num_classes, patch_size
+        )
         self.embed_norm = nn.LayerNorm(width)
         self.encoder = nn.ModuleList(stage(level) for level in levels)
         self.merges = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(4 * channels), nn.Linear(4 * channels, 2 * channels, bias=False))
+            nn.Sequential(nn.LayerNorm(4 * channels), Linear(4 * channels, 2 * channels, bias=False))
             for channels in widths[:-1]
         )
         self.neck = stage(len(depths) - 1)
         self.neck_norm = nn.LayerNorm(widths[-1])
-        self.decoder = nn.ModuleList(DecoderStage(widths[level], stage(level, -1)) for level in reversed(levels))
+        self.decoder = nn.ModuleList(
+            DecoderStage(widths[level], stage(level, -1)) for level in reversed(levels)
+        )
         self.output_norm = nn.LayerNorm(width)
         self.auxiliary = fcn_head(widths[1], auxiliary_width, num_classes) if auxiliary_width else None
         for module in self.modules():
@@ -193,4 +208,6 @@ class TokenUNet(nn.Module):
         logits = self.ends.logits(self.output_norm(tokens), shape, kept)[crop].contiguous()
         if self.auxiliary is None or not self.training:
             return logits
-        return logits, functional.interpolate(self.auxiliary(coarser), padded.shape[2:], mode="bilinear")[crop]
+        return logits, functional.interpolate(self.auxiliary(coarser), padded.shape[2:], mode="bilinear")[
+            crop
+        ]

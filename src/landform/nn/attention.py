@@ -9,6 +9,7 @@ from torch import nn
 from torch.nn import functional
 
 from landform.errors import InputError
+from landform.nn.linear import Linear, linear
 from landform.nn.relative_positions import axis_positions, pooled_length, resize_rows
 from landform.nn.tokens import check_tokens, to_image, to_tokens
 from landform.ops.attention.interface import PositionBias, Window, attention
@@ -50,21 +51,25 @@ class AggregatedAttention(nn.Module):
         if num_heads < 1 or dim % num_heads:
             raise InputError(f"dim must be divisible by num_heads; found {dim} and {num_heads}.")
         if sr_ratio < 1 or window_size < 1 or window_size % 2 == 0:
-            raise InputError(f"Expected sr_ratio >= 1 and an odd window_size; found {sr_ratio} and {window_size}.")
+            raise InputError(
+                f"Expected sr_ratio >= 1 and an odd window_size; found {sr_ratio} and {window_size}."
+            )
         if bias_mode not in ("interpolate", "extrapolate"):
             raise InputError(f"bias_mode is {bias_mode!r}; expected 'interpolate' or 'extrapolate'.")
         self.dim, self.num_heads, self.sr_ratio, self.window_size = dim, num_heads, sr_ratio, window_size
-        self.reference_shape = None if reference_shape is None else pair("reference_shape", reference_shape, 1)
+        self.reference_shape = (
+            None if reference_shape is None else pair("reference_shape", reference_shape, 1)
+        )
         self.bias_mode = bias_mode
 
         depth, slots = dim // num_heads, window_size**2
         self.temperature = nn.Parameter(torch.full((num_heads, 1, 1), math.log(math.expm1(1 / 0.24))))
         self.query_embedding = nn.Parameter(0.02 * torch.randn(num_heads, 1, depth))
         if sr_ratio == 1:
-            self.qkv = nn.Linear(dim, 3 * dim, bias=qkv_bias)
+            self.qkv = Linear(dim, 3 * dim, bias=qkv_bias)
         else:
-            self.q = nn.Linear(dim, dim, bias=qkv_bias)
-            self.kv = nn.Linear(dim, 2 * dim, bias=qkv_bias)
+            self.q = Linear(dim, dim, bias=qkv_bias)
+            self.kv = Linear(dim, 2 * dim, bias=qkv_bias)
             self.sr = nn.Conv2d(dim, dim, 1)
             self.norm = nn.LayerNorm(dim)
             self.relative_pos_bias_local = nn.Parameter(0.0004 * torch.randn(num_heads, slots))
@@ -72,7 +77,7 @@ class AggregatedAttention(nn.Module):
             self.learnable_bias = nn.Parameter(torch.zeros(num_heads, 1, slots))
         self.cpb_fc1 = nn.Linear(2, BIAS_HIDDEN_UNITS)
         self.cpb_fc2 = nn.Linear(BIAS_HIDDEN_UNITS, num_heads)
-        self.proj = nn.Linear(dim, dim)
+        self.proj = Linear(dim, dim)
 
     def forward(self, x: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
         """[B, H * W, C] to the same; `shape` is (H, W)."""
@@ -83,10 +88,14 @@ class AggregatedAttention(nn.Module):
         else:
             pooled, query = self.kv(self._pool(x, shape)), self.q(x)
             window = Window(
-                self.window_size, self.kv(x), self.relative_pos_bias_local, self.learnable_tokens, self.learnable_bias
+                self.window_size,
+                self.kv(x),
+                self.relative_pos_bias_local,
+                self.learnable_tokens,
+                self.learnable_bias,
             )
         mixed = attention(
-            query,
+            query.unflatten(1, shape),
             pooled,
             temperature=functional.softplus(self.temperature),
             query_embedding=self.query_embedding,
@@ -94,10 +103,10 @@ class AggregatedAttention(nn.Module):
             window=window,
         )
         del query, window  # Without gradients this frees them, which lowers the peak.
-        return self.proj(mixed)
+        return self.proj(mixed.flatten(1, 2))
 
     def _pool(self, x: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
-        features = functional.gelu(functional.linear(x, self.sr.weight.flatten(1), self.sr.bias))
+        features = functional.gelu(linear(x, self.sr.weight.flatten(1), self.sr.bias))
         cells = pooled_length(shape[0], self.sr_ratio), pooled_length(shape[1], self.sr_ratio)
         return self.norm(to_tokens(functional.adaptive_avg_pool2d(to_image(features, shape), cells)))
 
@@ -108,8 +117,8 @@ class AggregatedAttention(nn.Module):
         x, columns = axis_positions(built[1], self.sr_ratio, reference[1], device)
         table = bias_table(y, x, self.cpb_fc1, self.cpb_fc2)
         if built[0] != shape[0]:
-            table, rows = resize_rows(table, rows, shape[0], self.sr_ratio)
+            table, rows = resize_rows(table, rows, built[0], shape[0], self.sr_ratio)
         if built[1] != shape[1]:
-            table, columns = resize_rows(table.mT, columns, shape[1], self.sr_ratio)
+            table, columns = resize_rows(table.mT, columns, built[1], shape[1], self.sr_ratio)
             table = table.mT
         return PositionBias(table, rows, columns)

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from landform.errors import InputError
+from landform.nn.linear import Linear
 from landform.nn.tokens import check_tokens
 from landform.ops.dcn.geometry import packed_width
 from landform.ops.dcn.interface import Size, dcnv4, make_kernel
@@ -63,11 +64,13 @@ class DCNv4(nn.Module):
         if dw_kernel_size is not None:
             if dw_kernel_size % 2 == 0:
                 raise InputError(f"dw_kernel_size is {dw_kernel_size}; expected an odd number.")
-            self.offset_mask_dw = nn.Conv2d(channels, channels, dw_kernel_size, 1, dw_kernel_size // 2, groups=channels)
-        self.offset_mask = nn.Linear(channels, packed_width(group, self._kernel.point_count()))
+            self.offset_mask_dw = nn.Conv2d(
+                channels, channels, dw_kernel_size, 1, dw_kernel_size // 2, groups=channels
+            )
+        self.offset_mask = Linear(channels, packed_width(group, self._kernel.point_count()))
         if not without_pointwise:
-            self.value_proj = nn.Linear(channels, channels)
-            self.output_proj = nn.Linear(channels, channels, bias=output_bias)
+            self.value_proj = Linear(channels, channels)
+            self.output_proj = Linear(channels, channels, bias=output_bias)
         self._reset_parameters()
         if center_feature_scale:
             self.center_feature_scale_proj_weight = nn.Parameter(torch.zeros(group, channels))
@@ -106,7 +109,9 @@ class DCNv4(nn.Module):
             remove_center=self.remove_center,
         )
         if self.center_feature_scale:
-            gate = nn.functional.linear(result, self.center_feature_scale_proj_weight, self.center_feature_scale_proj_bias)
+            gate = nn.functional.linear(
+                result, self.center_feature_scale_proj_weight, self.center_feature_scale_proj_bias
+            )
             gate = gate.sigmoid().repeat_interleave(self.group_channels, dim=-1)
             result = result * (1 - gate) + self._at_centres(value) * gate
         return result if self.without_pointwise else self.output_proj(result)
@@ -146,13 +151,20 @@ class DCNv4Conv2d(nn.Module):
         if isinstance(padding, str):
             kernel = make_kernel(kernel_size, stride, 0, dilation, False)
             span_y, span_x = kernel.span()
-            same = padding == "same" and (kernel.stride_y, kernel.stride_x, span_y % 2, span_x % 2) == (1, 1, 0, 0)
+            same = padding == "same" and (kernel.stride_y, kernel.stride_x, span_y % 2, span_x % 2) == (
+                1,
+                1,
+                0,
+                0,
+            )
             if not same and padding != "valid":
-                raise InputError(f"padding is {padding!r}; expected numbers, 'valid', or 'same' with an odd kernel at stride 1.")
+                raise InputError(
+                    f"padding is {padding!r}; expected numbers, 'valid', or 'same' with an odd kernel at stride 1."
+                )
             padding = (span_y // 2, span_x // 2) if same else 0
         self.in_channels, self.out_channels = in_channels, out_channels
         self.dcn = DCNv4(in_channels, kernel_size, stride, padding, dilation, groups, offset_scale)
-        self.dcn.output_proj = nn.Linear(in_channels, out_channels, bias=bias)
+        self.dcn.output_proj = Linear(in_channels, out_channels, bias=bias)
         self.dcn._reset_parameters()
         points = self.dcn._kernel.point_count()
         with torch.no_grad():

@@ -42,7 +42,9 @@ class FocalLoss(nn.Module):
         logits, one_hot, counted = _prepare(logits, labels)
         margin = logits * (2 * one_hot - 1)
         weight = (one_hot * self.alpha + (1 - one_hot) * (1 - self.alpha)) * counted
-        losses = (weight * torch.sigmoid(-margin) ** self.gamma * -functional.logsigmoid(margin)).mean((0, 2, 3))
+        losses = (weight * torch.sigmoid(-margin) ** self.gamma * -functional.logsigmoid(margin)).mean(
+            (0, 2, 3)
+        )
         return (losses * losses.new_tensor(self.channel_weights or 1.0)).mean()
 
 

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import torch
 
+from landform.ops.attention.geometry import bias_index
+
 
 class Axis(NamedTuple):
-    """Along one axis: the distinct log-spaced distances, and which of them each [pixel, cell] pair has."""
+    """Along one axis: the distinct log-spaced distances, of which pixel p has number `starts[cell] + p`."""
 
     distances: torch.Tensor
-    index: torch.Tensor
+    starts: torch.Tensor
 
 
 def pooled_length(pixels: int, ratio: int) -> int:
@@ -28,13 +30,15 @@ def _axis_positions(pixels: int, ratio: int, reference: int, device: torch.devic
     cells = pooled_length(pixels, ratio)
     cell = torch.arange(cells, device=device)
     twice_centre = cell * pixels // cells + ((cell + 1) * pixels + cells - 1) // cells - 1
-    twice_distance = 2 * torch.arange(pixels, device=device)[:, None] - twice_centre
-    # Equal cells leave whole pixels between the distances; unequal ones, half pixels.
-    step = 2 if pixels % cells == 0 else 1
+    # In half pixels. Unequal cells have centres on pixels and between them, so the odd distances follow the even.
     reach = 2 * pixels - 1 - (pixels + cells - 1) // cells
-    distances = torch.arange(-reach, reach + 1, step, device="cpu").double() * (4 / max(1, reference - 1))
+    halves = torch.arange(-reach, reach + 1, 2, device="cpu")
+    if pixels % cells:
+        halves = torch.cat([halves, halves[:-1] + 1])
+    starts = (reach - twice_centre) // 2 + (reach - twice_centre) % 2 * (reach + 1)
+    distances = halves.double() * (4 / max(1, reference - 1))
     distances = distances.sign() * torch.log2(1 + distances.abs()) / 3
-    return Axis(distances.to(device, torch.float32 if device.type == "mps" else None), (twice_distance + reach) // step)
+    return Axis(distances.to(device, torch.float32 if device.type == "mps" else None), starts)
 
 
 @functools.lru_cache(maxsize=128)
@@ -43,13 +47,15 @@ def _cached_axis_positions(pixels: int, ratio: int, reference: int, device: torc
         return _axis_positions(pixels, ratio, reference, device)
 
 
-def resize_rows(table: torch.Tensor, index: torch.Tensor, pixels: int, ratio: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """Resizes the [pixel, cell] pairs of a bias table's rows to another image size, bilinearly.
+def resize_rows(
+    table: torch.Tensor, starts: torch.Tensor, pixels: int, new_pixels: int, ratio: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Resizes the [cell, pixel] pairs of a bias table's rows to another image size, bilinearly.
 
     Returns:
-        The new [heads, rows, columns] table and its [pixel, cell] index.
+        The new [heads, rows, columns] table, and each new cell's first row.
     """
-    size = pixels, pooled_length(pixels, ratio)
-    pairs = table[:, index].permute(0, 3, 1, 2)
-    resized = torch.nn.functional.interpolate(pairs, size, mode="bilinear").flatten(2).mT
-    return resized, torch.arange(size[0] * size[1], device=index.device).view(size)
+    cells = pooled_length(new_pixels, ratio)
+    pairs = table[:, bias_index(starts, pixels).T].permute(0, 3, 1, 2)
+    resized = torch.nn.functional.interpolate(pairs, (cells, new_pixels), mode="bilinear").flatten(2).mT
+    return resized, torch.arange(cells, device=starts.device) * new_pixels

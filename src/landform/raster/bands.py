@@ -12,7 +12,10 @@ BandChoice = Sequence[int | str] | None
 def band_names(scene: Scene) -> list[str]:
     """The names that a model trained on this scene records. "band N" stands for one that has none."""
     names = [band.name for band in scene.bands]
-    return [name if name and names.count(name) == 1 else f"band {n}" for n, name in enumerate(names, 1)]
+    return [
+        band.name if band.name and names.count(band.name) == 1 else f"band {band.number}"
+        for band in scene.bands
+    ]
 
 
 def _listed(bands: Sequence[Band]) -> str:
@@ -29,11 +32,30 @@ def choose_bands(scene: Scene, choice: BandChoice) -> Scene:
         return scene
     chosen = []
     for wanted in map(str, choice):
-        found = [band for band in scene.stored_bands if str(band.number) == wanted] or _named(scene.stored_bands, wanted)
+        found = [band for band in scene.stored_bands if str(band.number) == wanted] or _named(
+            scene.stored_bands, wanted
+        )
         if len(found) != 1:
-            raise InputError(f"--bands names {wanted!r}, but the bands of {scene.path} are {_listed(scene.stored_bands)}.")
+            raise InputError(
+                f"--bands names {wanted!r}, but the bands of {scene.path} are {_listed(scene.stored_bands)}."
+            )
         chosen += found
     return replace(scene, bands=tuple(chosen))
+
+
+def _matching(scene: Scene, expected: Sequence[str]) -> Sequence[Band] | None:
+    own, wanted = ([name.casefold() for name in names] for names in (band_names(scene), expected))
+    # A number says what a band is only among as many bands.
+    if set(wanted) <= set(own) and (
+        len(own) == len(wanted) or all(_named(scene.bands, name) for name in wanted)
+    ):
+        return [scene.bands[own.index(name)] for name in wanted]
+    if len(own) == len(wanted) and all(
+        name == own_name or (f"band {place}" in (name, own_name) and name not in own)
+        for place, (name, own_name) in enumerate(zip(wanted, own, strict=True), 1)
+    ):
+        return scene.bands
+    return None
 
 
 def bind_bands(scene: Scene, expected: Sequence[str], choice: BandChoice = None) -> Scene:
@@ -42,20 +64,13 @@ def bind_bands(scene: Scene, expected: Sequence[str], choice: BandChoice = None)
     The stored order is taken only when the counts agree and no name speaks against it.
     """
     scene = choose_bands(scene, choice)
-    matches = [_named(scene.bands, name) for name in expected]
-    if choice is None and all(len(found) == 1 for found in matches):
-        return replace(scene, bands=tuple(found[0] for found in matches))
-    if len(scene.bands) == len(expected):
-        contradicted = any(
-            found != [band] and (found or (name != f"band {place}" and own_name != f"band {place}"))
-            for place, (band, own_name, name, found) in enumerate(
-                zip(scene.bands, band_names(scene), expected, matches, strict=True), 1
-            )
+    bands = _matching(scene, expected) if choice is None else scene.bands
+    if bands is None or len(bands) != len(expected):
+        example = ",".join(str(number) for number in range(1, len(expected) + 1))
+        raise InputError(
+            f"{scene.path} gives the bands {_listed(scene.bands)}; expected {len(expected)}: {', '.join(expected)}. "
+            f"List the matching ones in that order, such as --bands {example}."
         )
-        if choice is not None or not contradicted:
-            return scene
-    example = ",".join(str(number) for number in range(1, len(expected) + 1))
-    raise InputError(
-        f"{scene.path} gives the bands {_listed(scene.bands)}; expected {len(expected)}: {', '.join(expected)}. "
-        f"List the matching ones in that order, such as --bands {example}."
+    return replace(
+        scene, bands=tuple(Band(band.number, name) for band, name in zip(bands, expected, strict=True))
     )

@@ -28,11 +28,17 @@ class Window(NamedTuple):
 
     def overlap(self, other: "Window") -> "Window":
         top, left = max(self.top, other.top), max(self.left, other.left)
-        return Window(top, left, max(top, min(self.bottom, other.bottom)), max(left, min(self.right, other.right)))
+        return Window(
+            top, left, max(top, min(self.bottom, other.bottom)), max(left, min(self.right, other.right))
+        )
 
     def within(self, outer: "Window") -> tuple[Any, slice, slice]:
         """The index of this window in an array, [..., H, W], that covers `outer`."""
-        return ..., slice(self.top - outer.top, self.bottom - outer.top), slice(self.left - outer.left, self.right - outer.left)
+        return (
+            ...,
+            slice(self.top - outer.top, self.bottom - outer.top),
+            slice(self.left - outer.left, self.right - outer.left),
+        )
 
     def blocks(self, side: int) -> Iterator["Window"]:
         for top in range(self.top, self.bottom, side):
@@ -41,7 +47,9 @@ class Window(NamedTuple):
 
     def for_rasterio(self, scale_y: float = 1, scale_x: float = 1) -> rasterio.windows.Window:
         height, width = self.shape
-        return rasterio.windows.Window(self.left * scale_x, self.top * scale_y, width * scale_x, height * scale_y)
+        return rasterio.windows.Window(
+            self.left * scale_x, self.top * scale_y, width * scale_x, height * scale_y
+        )
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,9 @@ class Grid:
 
     def resized(self, height: int, width: int) -> "Grid":
         """The same ground in another number of pixels."""
-        return Grid(height, width, self.transform @ Affine.scale(self.width / width, self.height / height), self.crs)
+        return Grid(
+            height, width, self.transform @ Affine.scale(self.width / width, self.height / height), self.crs
+        )
 
     def pixel_size(self) -> tuple[float, float] | None:
         """The (height, width) of the central pixel in metres on the ground, if known."""

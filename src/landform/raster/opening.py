@@ -15,8 +15,13 @@ from landform.raster.grid import Grid
 MAX_PIXELS = 10**12
 MAX_BANDS = 1024
 
-# Listing a folder of chips for each one is quadratic, and GDAL's default cache is a share of all memory.
-GDAL_SETTINGS = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE", "GDAL_CACHEMAX": 128 << 20, "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO"}
+GDAL_SETTINGS = {
+    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # Listing a folder of chips for each one would be quadratic.
+    "GDAL_CACHEMAX": 128 << 20,  # The default is a share of all memory.
+    # Otherwise a truncated picture reads without an error.
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
+}
 
 
 @contextmanager
@@ -33,8 +38,12 @@ def open_raster(path: str) -> Iterator[Any]:
                     f"{MAX_BANDS} bands and at most {MAX_PIXELS:.0e} pixels. Export the part that you need."
                 )
             if dataset.transform.is_identity and dataset.gcps[1]:
-                needs_mask = all(flags == [rasterio.enums.MaskFlags.all_valid] for flags in dataset.mask_flag_enums)
-                dataset = stack.enter_context(WarpedVRT(dataset, src_crs=dataset.gcps[1], add_alpha=needs_mask))
+                needs_mask = all(
+                    flags == [rasterio.enums.MaskFlags.all_valid] for flags in dataset.mask_flag_enums
+                )
+                dataset = stack.enter_context(
+                    WarpedVRT(dataset, src_crs=dataset.gcps[1], add_alpha=needs_mask)
+                )
             yield dataset
     except RasterioError as error:
         raise InputError(

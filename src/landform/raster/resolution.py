@@ -32,7 +32,9 @@ def covering_window(window: Window, grid: Grid, other: Grid) -> Window:
     return Window(*(int(edge) for edge in window * scale)).grown(2).overlap(other.window)
 
 
-def interpolate(values: np.ndarray, source: Window, source_grid: Grid, target: Window, grid: Grid) -> np.ndarray:
+def interpolate(
+    values: np.ndarray, source: Window, source_grid: Grid, target: Window, grid: Grid
+) -> np.ndarray:
     """Bilinear values in the `target` window of `grid`, from [C, h, w] `values` in a window of another grid."""
     if grid == source_grid:
         return values

@@ -29,7 +29,13 @@ class Scaling(BaseModel):
         sample = sample.astype(np.float64)
         low, _, high = np.percentile(sample, _PERCENTILES, axis=1)
         std = np.where(np.ptp(sample, axis=1) > 0, sample.std(axis=1), 1)
-        return cls(mean=sample.mean(axis=1).tolist(), std=std.tolist(), low=low.tolist(), high=high.tolist(), eight_bit=eight_bit)
+        return cls(
+            mean=sample.mean(axis=1).tolist(),
+            std=std.tolist(),
+            low=low.tolist(),
+            high=high.tolist(),
+            eight_bit=eight_bit,
+        )
 
     def check(self, sample: np.ndarray, *, eight_bit: bool, name: str) -> None:
         """Raises if the [bands, pixels] `sample` is in other units, such as reflectance for 8-bit colour."""
@@ -61,7 +67,9 @@ def sample_valid(pixels: Pixels, count: int) -> np.ndarray:
 
 def sample_scene(scene: Scene) -> np.ndarray:
     """Valid pixels from up to 32 places all over the scene. It is empty only if the scene has none."""
-    blocks: list[Window] = list(scene.grid.window.blocks(max(256, int((scene.grid.height * scene.grid.width) ** 0.5) // 500)))
+    blocks: list[Window] = list(
+        scene.grid.window.blocks(max(256, int((scene.grid.height * scene.grid.width) ** 0.5) // 500))
+    )
     samples: list[np.ndarray] = [np.empty((len(scene.bands), 0))]
     for index in np.random.default_rng(0).permutation(len(blocks)):
         if (sample := sample_valid(scene.read(blocks[index]), 2048)).size:

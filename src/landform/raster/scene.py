@@ -41,12 +41,18 @@ class Scene:
         path = os.fspath(path)
         with open_raster(path) as dataset:
             if any("complex" in dtype for dtype in dataset.dtypes):
-                raise InputError(f"{path} holds complex numbers; expected real ones. Convert it to amplitudes.")
+                raise InputError(
+                    f"{path} holds complex numbers; expected real ones. Convert it to amplitudes."
+                )
             names = [
                 description or (colour.name if colour.name in (*RGB, "alpha", "nir") else None)
                 for description, colour in zip(dataset.descriptions, dataset.colorinterp, strict=True)
             ]
-            stored = tuple(Band(number, name) for number, name in enumerate(RGB if palette_of(dataset) else names, 1))
+            if names[-1] == "alpha" and _holds_measurements(dataset):
+                names[-1] = None
+            stored = tuple(
+                Band(number, name) for number, name in enumerate(RGB if palette_of(dataset) else names, 1)
+            )
             bands = tuple(band for band in stored if (band.name or "").casefold() != "alpha")
             eight_bit = set(dataset.dtypes) == {"uint8"} and not _is_scaled(dataset)
             return Scene(path, grid_of(dataset), bands or stored, stored, eight_bit)
@@ -66,10 +72,14 @@ class Scene:
                 values = colours.take(dataset.read(1, **place), axis=1, mode="clip")
                 valid, values = values[3] > 0, values[np.array(numbers) - 1]
             else:
-                values = np.stack([dataset.read(number, resampling=resampling, **place) for number in numbers])
+                values = np.stack(
+                    [dataset.read(number, resampling=resampling, **place) for number in numbers]
+                )
                 valid = _observed(dataset, numbers, place)
                 if _is_scaled(dataset):
-                    scale, offset = np.array([dataset.scales, dataset.offsets])[:, np.array(numbers) - 1, None, None]
+                    scale, offset = np.array([dataset.scales, dataset.offsets])[
+                        :, np.array(numbers) - 1, None, None
+                    ]
                     values = values * scale + offset
         if values.dtype.kind == "f":
             # Also catches -3.4e38, the usual nodata value, in a file that does not declare it.
@@ -78,13 +88,23 @@ class Scene:
         return Pixels(values.astype(np.float32) if values.itemsize > 4 else values, valid)
 
 
+def _holds_measurements(dataset: Any) -> bool:
+    """GDAL calls the fourth band of an 8-bit TIFF alpha unless told otherwise, though it is often near infrared."""
+    if dataset.driver != "GTiff" or dataset.dtypes != ("uint8",) * 4:
+        return False
+    whole = grid_of(dataset).window
+    places = {(dataset.height * step // 8, dataset.width * step // 8) for step in range(8)}
+    windows = [Window(*place, *place).grown(64).overlap(whole).for_rasterio() for place in places]
+    values = np.concatenate([dataset.read(4, window=window).ravel() for window in windows])
+    return bool(np.count_nonzero(values == values.max()) < np.count_nonzero(values) / 10)
+
+
 def _is_scaled(dataset: Any) -> bool:
     return set(dataset.scales) != {1} or set(dataset.offsets) != {0}
 
 
 def _observed(dataset: Any, numbers: list[int], place: dict[str, Any]) -> np.ndarray:
     flags = [dataset.mask_flag_enums[number - 1] for number in numbers]
-    # GDAL calls the fourth band of an 8-bit file alpha unless told otherwise, though it is often near infrared.
     alpha_is_data = any(dataset.colorinterp[number - 1] == ColorInterp.alpha for number in numbers)
     masked = [
         number

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import torch
 from lightning_fabric import Fabric
 
+from landform.allocator import reusing_memory
 from landform.checkpoint import TrainedModel
 from landform.errors import TrainingError
 from landform.progress import progress_bar
@@ -36,11 +37,17 @@ class Trainer:
         self.task, self.run, self.recipe = task, run, run.plan.recipe
         plan, device = run.plan, torch.device(run.plan.device)
         logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
-        self.fabric = Fabric(device.type, devices=[device.index] if device.type == "cuda" else 1, precision=plan.precision)
+        self.fabric = Fabric(
+            accelerator=device.type,
+            devices=[device.index] if device.type == "cuda" else 1,
+            precision=plan.precision,
+        )
         torch.manual_seed(plan.seed)
         self.generator = torch.Generator().manual_seed(plan.seed)
         self.model = TrainedModel(plan.model, plan.model.create_network()).to(device)
-        self.network, *self.optimizers = self.fabric.setup(self.model.network, *make_optimizers(self.model.network, self.recipe))
+        self.network, *self.optimizers = self.fabric.setup(
+            self.model.network, *make_optimizers(self.model.network, self.recipe)
+        )
 
     def fit(self, *, started: float) -> None:
         """`started` is the `time.monotonic` at which the time budget began."""
@@ -49,7 +56,7 @@ class Trainer:
         losses: list[torch.Tensor] = []
         validations = 0
         self.run.begin()
-        with progress_bar() as bar:
+        with reusing_memory(), progress_bar() as bar:
             job = bar.add_task("Training", total=1)
             while schedule.progress < 1:
                 rate = self.recipe.learning_rate * self.recipe.rate_factor(schedule.progress)
@@ -64,7 +71,14 @@ class Trainer:
                     bar.update(job, description=f"Training: step {schedule.step}, loss {loss:.3f}")
                 if due:
                     before, loss = time.monotonic(), torch.stack(losses).mean().item()
-                    self._validate({"step": schedule.step, "seconds": round(before - started, 1), "learning_rate": rate, "loss": loss})
+                    self._validate(
+                        {
+                            "step": schedule.step,
+                            "seconds": round(before - started, 1),
+                            "learning_rate": rate,
+                            "loss": loss,
+                        }
+                    )
                     schedule.reserve = time.monotonic() - before
                     validations, losses = int(schedule.progress * self.recipe.validations), []
 
@@ -83,17 +97,36 @@ class Trainer:
 
     def _validate(self, row: dict[str, float]) -> None:
         # The last update comes after the last loss, so the weights need their own check.
-        self._stop_unless_finite(sum(tensor.sum() for tensor in self.model.state_dict().values()).item(), int(row["step"]))
+        self._stop_unless_finite(
+            sum(tensor.sum() for tensor in self.model.state_dict().values()).item(), int(row["step"])
+        )
         self.network.eval()
         with torch.no_grad():
-            scores, threshold = self.task.validate(lambda images: self.network(self.model.scale(self.fabric.to_device(images))))
+            scores, threshold = self.task.validate(
+                lambda images: self.network(self.model.scale(self.fabric.to_device(images)))
+            )
         self.network.train()
-        self.model.info = self.model.info.model_copy(update={"threshold": threshold, "step": row["step"], "validation": scores})
+        self.model.info = self.model.info.model_copy(
+            update={"threshold": threshold, "step": row["step"], "validation": scores}
+        )
         self.run.record(row | {"threshold": threshold} | scores, self.model)
         name = self.task.main_score
-        logger.info("step %5d  %4.0f s  loss %.3f  validation %s %.3f", row["step"], row["seconds"], row["loss"], name, scores[name])
+        logger.info(
+            "step %5d  %4.0f s  loss %.3f  validation %s %.3f",
+            row["step"],
+            row["seconds"],
+            row["loss"],
+            name,
+            scores[name],
+        )
 
     def _stop_unless_finite(self, value: float, step: int) -> None:
         if not math.isfinite(value):
-            kept = f"The weights of step {self.run.history[-1]['step']} are kept" if self.run.history else "No weights were saved"
-            raise TrainingError(f"Training turned NaN or infinite by step {step}. {kept}. Try a lower learning rate.")
+            kept = (
+                f"The weights of step {self.run.history[-1]['step']} are kept"
+                if self.run.history
+                else "No weights were saved"
+            )
+            raise TrainingError(
+                f"Training turned NaN or infinite by step {step}. {kept}. Try a lower learning rate."
+            )

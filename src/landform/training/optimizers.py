@@ -21,20 +21,26 @@ class Muon(torch.optim.Optimizer):
         by_shape = defaultdict(list)
         for parameter in parameters:
             by_shape[parameter.shape].append(parameter)
-        super().__init__([{"params": same} for same in by_shape.values()], {"lr": lr, "weight_decay": weight_decay})
+        super().__init__(
+            [{"params": same} for same in by_shape.values()], {"lr": lr, "weight_decay": weight_decay}
+        )
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             parameters = group["params"]
-            grads = torch.stack([torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]).flatten(2)
+            grads = torch.stack(
+                [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
+            ).flatten(2)
             state = self.state[parameters[0]]
             if not state:
                 state["momentum"] = torch.zeros_like(grads)
             update = _orthogonalised(grads.lerp_(state["momentum"].lerp_(grads, 0.05), 0.95))
             size = 0.2 * max(update.shape[1:]) ** 0.5
             torch._foreach_mul_(parameters, 1 - group["lr"] * group["weight_decay"])
-            torch._foreach_add_(parameters, update.reshape(-1, *parameters[0].shape).unbind(), alpha=-group["lr"] * size)
+            torch._foreach_add_(
+                parameters, update.reshape(-1, *parameters[0].shape).unbind(), alpha=-group["lr"] * size
+            )
 
 
 def _orthogonalised(matrices: torch.Tensor) -> torch.Tensor:
@@ -55,11 +61,15 @@ def make_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Opti
     hidden = [
         weight
         for weight in weights
-        if recipe.optimizer == "muon" and min(weight.shape[:2]) >= 24  # Not the first, last or depthwise layers.
+        if recipe.optimizer == "muon"
+        and min(weight.shape[:2]) >= 24  # Not the first, last or depthwise layers.
     ]
     decayed, others = set(weights) - set(hidden), set(network.parameters()) - set(weights)
     groups = [
-        {"params": [parameter for parameter in network.parameters() if parameter in members], "weight_decay": decay}
+        {
+            "params": [parameter for parameter in network.parameters() if parameter in members],
+            "weight_decay": decay,
+        }
         for members, decay in ((decayed, recipe.weight_decay), (others, 0.0))
     ]
     optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, lr=recipe.learning_rate, fused=True)]

@@ -45,11 +45,18 @@ class Plan(BaseModel):
 
         def part(counted: Part) -> str:
             total = sum(counted.class_counts)
-            shares = [f"{count / total:.1%} {name}" for name, count in zip(info.classes, counted.class_counts, strict=True)]
+            shares = [
+                f"{count / total:.1%} {name}"
+                for name, count in zip(info.classes, counted.class_counts, strict=True)
+            ]
             return f"{total:,} pixels in {counted.pieces} pieces; {', '.join(shares[-1:] if len(shares) == 2 else shares)}"
 
         scalings = zip(info.bands, info.scaling.mean, info.scaling.std, strict=True)
-        limits = [f"{recipe.steps:,} steps"] * bool(recipe.steps) + [f"{self.minutes or 0:g} minutes"] * bool(self.minutes)
+        limits = [
+            f"{limit:g} {unit}"
+            for limit, unit in ((recipe.steps, "steps"), (self.minutes, "minutes"))
+            if limit
+        ]
         rows = {
             "data": self.data + (f", {info.pixel_size:g} m pixels" if info.pixel_size else ""),
             "bands": ", ".join(f"{name} ({mean:.4g} +- {std:.3g})" for name, mean, std in scalings),
@@ -65,7 +72,13 @@ class Plan(BaseModel):
 
 
 def make_plan(
-    data: SegmentationData, recipe: Recipe, *, name: str, device: torch.device, minutes: float | None, seed: int
+    data: SegmentationData,
+    recipe: Recipe,
+    *,
+    name: str,
+    device: torch.device,
+    minutes: float | None,
+    seed: int,
 ) -> Plan:
     training, validation = (
         Part(pieces=len(pieces), class_counts=data.class_counts(pieces).sum(axis=0).tolist())

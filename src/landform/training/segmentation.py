@@ -22,7 +22,9 @@ class Segmentation:
         self._loss = FocalLoss(channel_weights=weights) if recipe.loss == "focal" else DiceCrossEntropyLoss()
 
     def batches(self, seed: int) -> Iterator[Batch]:
-        return self.data.training_batches(self.recipe.batch_size, seed, foreground_share=self.recipe.foreground_share)
+        return self.data.training_batches(
+            self.recipe.batch_size, seed, foreground_share=self.recipe.foreground_share
+        )
 
     def loss(self, output: Any, batch: Batch) -> torch.Tensor:
         main, *auxiliary = output if isinstance(output, tuple) else [output]

@@ -23,7 +23,9 @@ class Demo:
     evaluation: Evaluation
 
 
-def demo(out: PathLike = "demo", *, minutes: float = 1.25, device: str = "auto", overwrite: bool = False) -> Demo:
+def demo(
+    out: PathLike = "demo", *, minutes: float = 1.25, device: str = "auto", overwrite: bool = False
+) -> Demo:
     """Paints a synthetic scene, trains on its western part, and maps and scores the eastern part.
 
     Args:
@@ -33,13 +35,26 @@ def demo(out: PathLike = "demo", *, minutes: float = 1.25, device: str = "auto",
         overwrite: Replaces a demo that is already in `out`.
     """
     out = Path(out)
-    check_output(out, ["run", "map", *(f"{name}.{kind}" for name in PARTS for kind in ("tif", "gpkg"))], overwrite=overwrite)
+    check_output(
+        out,
+        ["run", "map", *(f"{name}.{kind}" for name in PARTS for kind in ("tif", "gpkg"))],
+        overwrite=overwrite,
+    )
     logger.info("Painting a synthetic scene into %s.", out)
     image, polygons = paint_scene((768, 1152), seed=0)
     with staged(out) as draft:
         for name, part in PARTS.items():
             write_part(image, polygons, part, draft / f"{name}.tif")
-    run = train(out / "west.tif", labels=out / "west.gpkg", out=out / "run", minutes=minutes, device=device, overwrite=True)
+    run = train(
+        out / "west.tif",
+        labels=out / "west.gpkg",
+        out=out / "run",
+        minutes=minutes,
+        device=device,
+        overwrite=True,
+    )
     (result,) = map_scenes(out / "east.tif", model=run, out=out / "map", device=device, overwrite=True)
-    scores = evaluate(run, out / "east.tif", labels=out / "east.gpkg", out=result.folder, device=device, overwrite=True)
+    scores = evaluate(
+        run, out / "east.tif", labels=out / "east.gpkg", out=result.folder, device=device, overwrite=True
+    )
     return Demo(result, scores)

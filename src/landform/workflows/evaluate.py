@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from landform.allocator import reusing_memory
 from landform.checkpoint import TrainedModel, load
 from landform.data.examples import Example, Source
 from landform.data.labels import Encoding
@@ -73,7 +74,9 @@ def evaluate(
         overwrite: Replaces error maps that are already in `out`.
     """
     model = model if isinstance(model, TrainedModel) else load(model)
-    predictor = Predictor(model, device=device, threshold=threshold, overlap=overlap, native_resolution=native_resolution)
+    predictor = Predictor(
+        model, device=device, threshold=threshold, overlap=overlap, native_resolution=native_resolution
+    )
     source = Source(data, labels, layer, mapped_area, bands)
     splits = source.splits()
     if (split := split or splits[-1]) not in splits:
@@ -83,10 +86,12 @@ def evaluate(
     if out is not None:
         check_output(Path(out), names, overwrite=overwrite)
     encoding = _check(examples, predictor)
-    logger.info("Scoring %s%s. Labels: %s.", data, "" if split == "all" else f", split {split}", encoding.describe())
+    logger.info(
+        "Scoring %s%s. Labels: %s.", data, "" if split == "all" else f", split {split}", encoding.describe()
+    )
 
     matrix = np.zeros((len(model.classes),) * 2, dtype=np.int64)
-    with ExitStack() as stack:
+    with reusing_memory(), ExitStack() as stack:
         draft = None if out is None else stack.enter_context(staged(Path(out)))
         for example, name in track(list(zip(examples, names, strict=True)), "Evaluating"):
             matrix += _score(example, predictor, encoding, draft and draft / name)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import geopandas
 
+from landform.allocator import reusing_memory
 from landform.checkpoint import TrainedModel, load
 from landform.errors import InputError
 from landform.files import PathLike, check_output, staged
@@ -72,7 +73,9 @@ def map_scenes(
     for folder in folders:
         check_output(folder, MAP_FILES, overwrite=overwrite)
     model = model if isinstance(model, TrainedModel) else load(model)
-    predictor = Predictor(model, device=device, threshold=threshold, overlap=overlap, native_resolution=native_resolution)
+    predictor = Predictor(
+        model, device=device, threshold=threshold, overlap=overlap, native_resolution=native_resolution
+    )
     opened = [_open(path, predictor, bands) for path in paths]
     return [_map(scene, predictor, folder) for scene, folder in zip(opened, folders, strict=True)]
 
@@ -90,9 +93,13 @@ def _open(path: PathLike, predictor: Predictor, bands: BandChoice) -> Scene:
     scene = bind_bands(Scene.open(path), predictor.model.bands, bands)
     sample = sample_scene(scene)
     if sample.size == 0:
-        raise InputError(f"Every pixel of {path} is nodata; expected imagery. Check its nodata value and its mask.")
+        raise InputError(
+            f"Every pixel of {path} is nodata; expected imagery. Check its nodata value and its mask."
+        )
     predictor.model.scaling.check(sample, eight_bit=scene.eight_bit, name=scene.path)
-    bound = ", ".join(f"{band.number} as {name}" for band, name in zip(scene.bands, predictor.model.bands, strict=True))
+    bound = ", ".join(
+        f"{band.number} as {name}" for band, name in zip(scene.bands, predictor.model.bands, strict=True)
+    )
     logger.info("%s: %d x %d pixels, bands %s.", path, scene.grid.width, scene.grid.height, bound)
     if note := predictor.check(scene):
         logger.info("%s %s.", path, note)
@@ -101,7 +108,7 @@ def _open(path: PathLike, predictor: Predictor, bands: BandChoice) -> Scene:
 
 def _map(scene: Scene, predictor: Predictor, folder: Path) -> Map:
     classes, landslides = predictor.model.classes, None
-    with staged(folder) as draft:
+    with reusing_memory(), staged(folder) as draft:
         windows = track(predictor.block_windows(scene), f"Mapping {Path(scene.path).name}")
         write_rasters(draft, scene.grid, classes, (predictor.predict(scene, window) for window in windows))
         if len(classes) == 2:
@@ -114,7 +121,9 @@ def _map(scene: Scene, predictor: Predictor, folder: Path) -> Map:
 def _write_inventory(folder: Path, grid: Grid) -> geopandas.GeoDataFrame:
     with open_raster(str(folder / CLASSES)) as dataset:
         slides = trace_regions(lambda window: dataset.read(1, window=window.for_rasterio()) == 1, grid.window)
-        seen = trace_regions(lambda window: dataset.read(1, window=window.for_rasterio()) != NODATA, grid.window)
+        seen = trace_regions(
+            lambda window: dataset.read(1, window=window.for_rasterio()) != NODATA, grid.window
+        )
     layers = {"landslides": layer_of(slides, grid), "footprint": layer_of(seen, grid)}
     write_geopackage(folder / INVENTORY, layers)
     return layers["landslides"]

@@ -59,7 +59,9 @@ def train(
     if minutes is not None and not 0 < minutes < math.inf:
         raise InputError(f"--minutes is {minutes}; expected a number above 0.")
     if (steps is not None and steps < 1) or not 0 <= seed < 2**63:
-        raise InputError(f"Expected --steps of 1 or more and a --seed of 0 or more; found {steps} and {seed}.")
+        raise InputError(
+            f"Expected --steps of 1 or more and a --seed of 0 or more; found {steps} and {seed}."
+        )
     recipe = recipe or Recipe()
     recipe = recipe.model_copy(update={"model": model or recipe.model, "steps": steps or recipe.steps})
     if recipe.model:

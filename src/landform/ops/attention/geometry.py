@@ -17,6 +17,7 @@ class Geometry(NamedTuple):
     pool_height: int
     pool_width: int
     table_rows: int
+    table_columns: int
 
 
 def head_parameter_sizes(depth: int, window: int) -> list[int]:
@@ -28,9 +29,14 @@ def head_parameter_sizes(depth: int, window: int) -> list[int]:
 def geometry_of(
     query: torch.Tensor, table: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor, window: int
 ) -> Geometry:
-    (height, pool_height), (width, pool_width), heads = rows.shape, columns.shape, table.shape[0]
-    depth = query.shape[2] // heads
-    return Geometry(query.shape[0], height, width, heads, depth, window, pool_height, pool_width, table.shape[1])
+    (batch, height, width, channels), (heads, table_rows, table_columns) = query.shape, table.shape
+    pool = rows.shape[0], columns.shape[0]
+    return Geometry(batch, height, width, heads, channels // heads, window, *pool, table_rows, table_columns)
+
+
+def bias_index(starts: torch.Tensor, pixels: int) -> torch.Tensor:
+    """[pixels, cells]: along one axis, where each pair's bias lies in the table."""
+    return torch.arange(pixels, device=starts.device)[:, None] + starts
 
 
 def window_mask(height: int, width: int, window: int, device: torch.device) -> torch.Tensor:

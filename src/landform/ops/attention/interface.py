@@ -6,13 +6,13 @@ import torch
 
 from landform.errors import InputError
 from landform.ops.attention import reference
-from landform.ops.attention.geometry import head_parameter_sizes
+from landform.ops.attention.geometry import geometry_of, head_parameter_sizes
 from landform.ops.backend import choose_backend
 from landform.ops.registration import define_operator
 
 
 class PositionBias(NamedTuple):
-    """The bias between pixel (y, x) and pooled cell (a, b) is `table[head, rows[y, a], columns[x, b]]`."""
+    """The bias between pixel (y, x) and pooled cell (a, b) is `table[head, rows[a] + y, columns[b] + x]`."""
 
     table: torch.Tensor
     rows: torch.Tensor
@@ -41,15 +41,15 @@ def attention(
     """Cosine attention of each pixel to its window and to a pooled map, under one softmax.
 
     Args:
-        query: [B, H * W, C].
+        query: [B, H, W, C].
         pooled: [B, M, 2C], keys and then values. For full attention, those of every pixel.
         temperature: A positive factor for each head.
         query_embedding: [heads, 1, depth], added to the unit query.
-        position_bias: Added to the pooled logits. Its indices also give H, W and the pooled shape.
+        position_bias: Added to the pooled logits. Its rows and columns also give the pooled shape.
         window: The local path, or None for full attention.
 
     Returns:
-        [B, H * W, C], in the type of `query`.
+        [B, H, W, C], in the type of `query`.
     """
     packed = [temperature, query_embedding]
     local, size = pooled.new_empty(0), 0
@@ -73,17 +73,20 @@ def _output_shape(
     window: int,
 ) -> tuple[int, ...]:
     """Raises unless the shapes fit each other: the kernels trust them."""
-    (height, pool_height), (width, pool_width), (heads, _, _) = rows.shape, columns.shape, table.shape
-    batch, depth = query.shape[0], query.shape[-1] // heads
+    batch, height, width, heads, depth, _, pool_height, pool_width, *_ = geometry_of(
+        query, table, rows, columns, window
+    )
     found = [tuple(tensor.shape) for tensor in (query, local, pooled, parameters)]
     expected = [
-        (batch, height * width, heads * depth),
+        (batch, height, width, heads * depth),
         (batch, height * width, 2 * heads * depth) if window else (0,),
         (batch, max(1, pool_height * pool_width), 2 * heads * depth),
         (heads, sum(head_parameter_sizes(depth, window))),
     ]
     if found != expected or window < 0 or (window and window % 2 == 0):
-        raise InputError(f"Attention got shapes {found} and window {window}; expected {expected} and an odd window.")
+        raise InputError(
+            f"Attention got shapes {found} and window {window}; expected {expected} and an odd window."
+        )
     return expected[0]
 
 

@@ -7,7 +7,13 @@ import functools
 
 import torch
 
-from landform.ops.attention.geometry import NORM_FLOOR, Geometry, geometry_of, head_parameter_sizes, window_mask
+from landform.ops.attention.geometry import (
+    NORM_FLOOR,
+    Geometry,
+    geometry_of,
+    head_parameter_sizes,
+    window_mask,
+)
 from landform.ops.attention.numba_tile import (
     Head,
     Planes,
@@ -44,7 +50,7 @@ def attention_forward(
     pooled_source: Pointer,
     parameters: Pointer,
     table: Pointer,
-    rows: Pointer,
+    starts: Pointer,
     places: Pointer,
     shape: Geometry,
     strides: Strides,
@@ -55,26 +61,50 @@ def attention_forward(
     tile, memory = carve_tile(lanes, scratch, shape)
     pooled, memory = planes_at(memory, depth, strides.pooled), memory + (2 * depth + 1) * strides.pooled
     for task in range(first_task, end_task):
-        image, number, start = task // (shape.heads * bands), task // bands % shape.heads, task % bands * strides.band
+        image, number, start = (
+            task // (shape.heads * bands),
+            task // bands % shape.heads,
+            task % bands * strides.band,
+        )
         end, head = min(start + strides.band, area), head_at(parameters, shape, number, 1)
-        bias = table + number * shape.table_rows * shape.pool_width * shape.width
+        bias = table + number * shape.table_rows * shape.table_columns
         local = planes_at(memory + (strides.margin - start), depth, strides.local)
         if task == first_task or start == 0:
-            fill_planes(lanes, pooled, pooled_source + (image * keys * 2 * channels + number * depth), shape, 0, keys, keys)
+            fill_planes(
+                lanes,
+                pooled,
+                pooled_source + (image * keys * 2 * channels + number * depth),
+                shape,
+                0,
+                keys,
+                keys,
+            )
         if shape.window:
             source = local_source + (image * area * 2 * channels + number * depth)
             fill_planes(lanes, local, source, shape, start - strides.margin, end + strides.margin, area)
         for first in range(start, end, size(lanes)):
             count, place = min(size(lanes), end - first), (image * area + first) * channels + number * depth
-            attend(lanes, tile, query + place, local, pooled, head, bias, rows, places, shape, first, count)
+            attend(lanes, tile, query + place, local, pooled, head, bias, starts, places, shape, first, count)
             weights = tile.weights + shape.window * shape.window * size(lanes)
             values = local.values + first
-            mix(lanes, tile.result, tile.local, values, local.stride, weights, pooled.values, pooled.stride, shape)
+            mix(
+                lanes,
+                tile.result,
+                tile.local,
+                values,
+                local.stride,
+                weights,
+                pooled.values,
+                pooled.stride,
+                shape,
+            )
             transpose(lanes, output + place, channels, tile.result, size(lanes), depth, count)
 
 
 @routine
-def _through_normalise(lanes: Lanes, grad: Pointer, unit: Pointer, stride: int, inverse: Vector, depth: int) -> None:
+def _through_normalise(
+    lanes: Lanes, grad: Pointer, unit: Pointer, stride: int, inverse: Vector, depth: int
+) -> None:
     """Turns the gradient of unit vectors into that of the vectors that they came from."""
     along = where(inverse < 1 / NORM_FLOOR, dot(lanes, grad, stride, unit, stride, depth), 0)
     for channel in range(depth):
@@ -83,7 +113,9 @@ def _through_normalise(lanes: Lanes, grad: Pointer, unit: Pointer, stride: int, 
 
 
 @routine
-def _write_planes(lanes: Lanes, target: Pointer, grad: Planes, planes: Planes, shape: Geometry, area: int) -> None:
+def _write_planes(
+    lanes: Lanes, target: Pointer, grad: Planes, planes: Planes, shape: Geometry, area: int
+) -> None:
     """The backward pass of `fill_planes`."""
     channels, depth = shape.heads * shape.depth, shape.depth
     for pixel in range(0, area, size(lanes)):
@@ -91,12 +123,20 @@ def _write_planes(lanes: Lanes, target: Pointer, grad: Planes, planes: Planes, s
         _through_normalise(lanes, grad.keys + pixel, planes.keys + pixel, planes.stride, inverse, depth)
         for half in range(2):
             source = grad.keys + (half * depth * grad.stride + pixel)
-            transpose(lanes, target + (2 * pixel + half) * channels, 2 * channels, source, grad.stride, depth, count)
+            transpose(
+                lanes, target + (2 * pixel + half) * channels, 2 * channels, source, grad.stride, depth, count
+            )
 
 
 @routine
 def _add_to_pooled(
-    lanes: Lanes, plane: Pointer, stride: int, vectors: Pointer, weights: Pointer, spare: Pointer, shape: Geometry
+    lanes: Lanes,
+    plane: Pointer,
+    stride: int,
+    vectors: Pointer,
+    weights: Pointer,
+    spare: Pointer,
+    shape: Geometry,
 ) -> None:
     """`plane[channel, key] += sum over queries of vectors[channel] * weights[key]`."""
     width, keys = size(lanes), shape.pool_height * shape.pool_width
@@ -114,7 +154,9 @@ def _through_softmax(
     keys = shape.pool_height * shape.pool_width
     for slot in range(slots):
         values = local.values + (first + slot_shift(shape, slot))
-        weight = dot(lanes, grad.result, width, values, local.stride, depth) * load(lanes, tile.inside + slot * width)
+        weight = dot(lanes, grad.result, width, values, local.stride, depth) * load(
+            lanes, tile.inside + slot * width
+        )
         store(grad.local + slot * width, weight)
         store(grad.weights + slot * width, weight)
     weights = grad.weights + slots * width
@@ -122,7 +164,10 @@ def _through_softmax(
     mean = dot(lanes, grad.weights, width, tile.weights, width, slots + keys)
     for key in range(slots + keys):
         place = key * width
-        store(grad.weights + place, (load(lanes, grad.weights + place) - mean) * load(lanes, tile.weights + place))
+        store(
+            grad.weights + place,
+            (load(lanes, grad.weights + place) - mean) * load(lanes, tile.weights + place),
+        )
 
 
 @routine
@@ -135,7 +180,15 @@ def _through_window(
         place, pixel = slot * width, first + slot_shift(shape, slot)
         grad_logit, grad_weight = load(lanes, grad.weights + place), load(lanes, grad.local + place)
         add_scaled_rows(lanes, grad_local.keys + pixel, stride, grad_logit, tile.scaled, width, depth)
-        add_scaled_rows(lanes, grad_local.values + pixel, stride, load(lanes, tile.local + place), grad.result, width, depth)
+        add_scaled_rows(
+            lanes,
+            grad_local.values + pixel,
+            stride,
+            load(lanes, tile.local + place),
+            grad.result,
+            width,
+            depth,
+        )
         add_scaled_rows(lanes, sums.tokens + place, slots * width, grad_weight, tile.unit, width, depth)
         add_to(lanes, sums.window_bias + place, 1, grad_logit)
         add_to(lanes, sums.token_bias + place, 1, grad_weight)
@@ -176,7 +229,7 @@ def attention_backward(
     pooled_source: Pointer,
     parameters: Pointer,
     table: Pointer,
-    rows: Pointer,
+    starts: Pointer,
     places: Pointer,
     shape: Geometry,
     strides: Strides,
@@ -184,18 +237,28 @@ def attention_backward(
     """A task is one head of one image, with its own row of `grad_parameters` and of `grad_table`."""
     area, keys, depth = shape.height * shape.width, shape.pool_height * shape.pool_width, shape.depth
     width, channels, slots = size(lanes), shape.heads * depth, shape.window * shape.window
-    packed, entries = 1 + depth + (2 + depth) * slots, shape.table_rows * shape.pool_width * shape.width
+    packed, entries = 1 + depth + (2 + depth) * slots, shape.table_rows * shape.table_columns
     tile, memory = carve_tile(lanes, scratch, shape)
     grad, memory = carve_tile(lanes, memory, shape)
     pooled, memory = planes_at(memory, depth, strides.pooled), memory + (2 * depth + 1) * strides.pooled
-    local, spare = planes_at(memory + strides.margin, depth, strides.local), memory + (2 * depth + 1) * strides.local
+    local, spare = (
+        planes_at(memory + strides.margin, depth, strides.local),
+        memory + (2 * depth + 1) * strides.local,
+    )
     sums, memory = head_at(spare + width * width, shape, 0, width), spare + (width + packed) * width
     grad_pooled, memory = planes_at(memory, depth, strides.pooled), memory + 2 * depth * strides.pooled
     grad_local = planes_at(memory + strides.margin, depth, strides.local)
     for task in range(first_task, end_task):
         image, number = task // shape.heads, task % shape.heads
-        head, bias, grad_bias = head_at(parameters, shape, number, 1), table + number * entries, grad_table + task * entries
-        in_pooled, in_local = image * keys * 2 * channels + number * depth, image * area * 2 * channels + number * depth
+        head, bias, grad_bias = (
+            head_at(parameters, shape, number, 1),
+            table + number * entries,
+            grad_table + task * entries,
+        )
+        in_pooled, in_local = (
+            image * keys * 2 * channels + number * depth,
+            image * area * 2 * channels + number * depth,
+        )
         clear(spare, (width + packed) * width + 2 * depth * (strides.pooled + strides.local))
         clear(grad_bias, entries)
         fill_planes(lanes, pooled, pooled_source + in_pooled, shape, 0, keys, keys)
@@ -205,16 +268,26 @@ def attention_backward(
 
         for first in range(0, area, width):
             count, place = min(width, area - first), (image * area + first) * channels + number * depth
-            attend(lanes, tile, query + place, local, pooled, head, bias, rows, places, shape, first, count)
+            attend(lanes, tile, query + place, local, pooled, head, bias, starts, places, shape, first, count)
             read_tile(lanes, grad.result, grad_output + place, shape, count)
             _through_softmax(lanes, grad, tile, local, pooled, shape, first)
             _through_window(lanes, grad_local, sums, grad, tile, shape, first)
             weights, grad_logits = tile.weights + slots * width, grad.weights + slots * width
-            add_position_bias(lanes, grad_logits, grad_bias, rows, shape, first, count, True)
+            add_position_bias(lanes, grad_logits, grad_bias, starts, shape, first, count, True)
             _add_to_pooled(lanes, grad_pooled.keys, pooled.stride, tile.scaled, grad_logits, spare, shape)
             _add_to_pooled(lanes, grad_pooled.values, pooled.stride, grad.result, weights, spare, shape)
             near = local.keys + first
-            mix(lanes, grad.scaled, grad.weights, near, local.stride, grad_logits, pooled.keys, pooled.stride, shape)
+            mix(
+                lanes,
+                grad.scaled,
+                grad.weights,
+                near,
+                local.stride,
+                grad_logits,
+                pooled.keys,
+                pooled.stride,
+                shape,
+            )
             _through_query(lanes, sums, grad, tile, head, load(lanes, places + first), shape)
             transpose(lanes, grad_query + place, channels, grad.unit, width, depth, count)
 
@@ -257,12 +330,14 @@ def _scratch(shape: Geometry, strides: Strides) -> int:
 def _prepare(*inputs: torch.Tensor, window: int) -> tuple[Geometry, torch.dtype, list[torch.Tensor]]:
     query, local, pooled, parameters, table, rows, columns = inputs
     shape, precision = geometry_of(query, table, rows, columns, window), precision_of(*inputs)
-    if rows.min() < 0 or rows.max() >= shape.table_rows:
-        raise IndexError("A row of the position bias lies outside its table.")
-    # With its columns looked up, the table gives the bias of a row of pixels as one vector.
-    spread = table.to(precision).flatten(0, 1).index_select(1, columns.T.flatten())
+    for firsts, pixels, room in zip(
+        (rows.tolist(), columns.tolist()), query.shape[1:3], table.shape[1:], strict=True
+    ):
+        if min(firsts) < 0 or max(firsts) + pixels > room:
+            raise IndexError("The position bias reaches outside its table.")
+    starts = torch.add(columns, rows[:, None], alpha=shape.table_columns).long()
     places = _places(shape.height, shape.width, window, pooled.shape[1], precision)
-    tensors = [query, local, pooled, parameters.to(precision), spread, rows.long(), places]
+    tensors = [query, local, pooled, parameters.to(precision), table.to(precision), starts, places]
     return shape, precision, [readable(tensor) for tensor in tensors]
 
 
@@ -288,11 +363,9 @@ def backward(grad_output: torch.Tensor, *inputs: torch.Tensor) -> tuple[torch.Te
         attention_backward,
         *(LaneCount(TILE), *grads, *by_image, readable(grad_output), *tensors, shape, strides),
         tasks=shape.batch * shape.heads,
-        scratch=2 * _scratch(shape, strides) + (TILE + sum(head_parameter_sizes(shape.depth, shape.window))) * TILE,
+        scratch=2 * _scratch(shape, strides)
+        + (TILE + sum(head_parameter_sizes(shape.depth, shape.window))) * TILE,
         precision=precision,
     )
-    table, columns = inputs[4], inputs[6]
-    grad_table = table.new_zeros(table.shape, dtype=precision)
-    grad_table.flatten(0, 1).scatter_add_(1, columns.T.flatten().expand_as(tensors[4]), by_image[1].sum(0))
-    grads += [by_image[0].sum(0), grad_table]
+    grads += [grad.sum(0) for grad in by_image]
     return tuple(grad.to(tensor.dtype) for grad, tensor in zip(grads, inputs, strict=False))

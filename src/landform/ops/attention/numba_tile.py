@@ -58,7 +58,15 @@ def carve_tile(lanes: Lanes, memory: Pointer, shape: Geometry) -> tuple[Tile, Po
     channels, slots = shape.depth * size(lanes), shape.window * shape.window * size(lanes)
     inside = memory + (3 * channels + size(lanes))
     weights = inside + 2 * slots
-    tile = Tile(memory, memory + channels, memory + 2 * channels, memory + 3 * channels, inside, inside + slots, weights)
+    tile = Tile(
+        memory,
+        memory + channels,
+        memory + 2 * channels,
+        memory + 3 * channels,
+        inside,
+        inside + slots,
+        weights,
+    )
     return tile, weights + (slots + shape.pool_height * shape.pool_width * size(lanes))
 
 
@@ -82,12 +90,17 @@ def slot_shift(shape: Geometry, slot: int) -> int:
 
 
 @inlined
-def dot(lanes: Lanes, left: Pointer, left_stride: int, right: Pointer, right_stride: int, rows: int) -> Vector:
+def dot(
+    lanes: Lanes, left: Pointer, left_stride: int, right: Pointer, right_stride: int, rows: int
+) -> Vector:
     """The sum over rows of `left * right`, lane by lane."""
     even = odd = splat(lanes, 0)
     for row in range(rows):
         # Two chains of sums, taken in turn, hide the latency of one.
-        even, odd = odd, fma(load(lanes, left + row * left_stride), load(lanes, right + row * right_stride), even)
+        even, odd = (
+            odd,
+            fma(load(lanes, left + row * left_stride), load(lanes, right + row * right_stride), even),
+        )
     return even + odd
 
 
@@ -102,7 +115,9 @@ def normalise(lanes: Lanes, vectors: Pointer, stride: int, depth: int) -> Vector
 
 
 @routine
-def fill_planes(lanes: Lanes, planes: Planes, source: Pointer, shape: Geometry, first: int, end: int, area: int) -> None:
+def fill_planes(
+    lanes: Lanes, planes: Planes, source: Pointer, shape: Geometry, first: int, end: int, area: int
+) -> None:
     """Reads pixels `first` to `end` of [area, 2C] keys and values. Pixels outside the area become 0."""
     channels = shape.heads * shape.depth
     for pixel in range(first, end, size(lanes)):
@@ -112,7 +127,15 @@ def fill_planes(lanes: Lanes, planes: Planes, source: Pointer, shape: Geometry, 
             if count < size(lanes):
                 for channel in range(shape.depth):
                     store(target + channel * planes.stride, splat(lanes, 0))
-            transpose(lanes, target, planes.stride, source + (2 * pixel + half) * channels, 2 * channels, count, shape.depth)
+            transpose(
+                lanes,
+                target,
+                planes.stride,
+                source + (2 * pixel + half) * channels,
+                2 * channels,
+                count,
+                shape.depth,
+            )
         store(planes.inverse + pixel, normalise(lanes, planes.keys + pixel, planes.stride, shape.depth))
 
 
@@ -126,20 +149,31 @@ def read_tile(lanes: Lanes, target: Pointer, source: Pointer, shape: Geometry, c
 
 @routine
 def add_position_bias(
-    lanes: Lanes, logits: Pointer, table: Pointer, rows: Pointer, shape: Geometry, first: int, count: int, reverse: bool
+    lanes: Lanes,
+    logits: Pointer,
+    table: Pointer,
+    starts: Pointer,
+    shape: Geometry,
+    first: int,
+    count: int,
+    reverse: bool,
 ) -> None:
-    """Sets `logits` from a [table rows, pool width, width] table or, in reverse, adds them to the table."""
+    """Sets `logits` from a head's table or, in reverse, adds them to it. `starts` has an entry for each key."""
     lane = 0
     while lane < count:
         y, x = (first + lane) // shape.width, (first + lane) % shape.width
         run = min(count - lane, shape.width - x)
-        for pool_y in range(shape.pool_height):
-            entries = table + (rows[y * shape.pool_height + pool_y] * shape.pool_width * shape.width + x)
-            for pool_x in range(shape.pool_width):
-                entry = entries + pool_x * shape.width
-                logit = logits + ((pool_y * shape.pool_width + pool_x) * size(lanes) + lane)
+        # Column by column: neighbours in a row of cells overlap in the table, and a load would wait for a store.
+        for column in range(shape.pool_width):
+            for key in range(column, shape.pool_height * shape.pool_width, shape.pool_width):
+                entry, logit = (
+                    table + (starts[key] + y * shape.table_columns + x),
+                    logits + (key * size(lanes) + lane),
+                )
                 if reverse:
-                    store_first(lanes, entry, load_first(lanes, entry, run) + load_first(lanes, logit, run), run)
+                    store_first(
+                        lanes, entry, load_first(lanes, entry, run) + load_first(lanes, logit, run), run
+                    )
                 else:
                     store_first(lanes, logit, load_first(lanes, entry, run), size(lanes) - lane)
         lane += run
@@ -154,7 +188,7 @@ def attend(
     pooled: Planes,
     head: Head,
     table: Pointer,
-    rows: Pointer,
+    starts: Pointer,
     places: Pointer,
     shape: Geometry,
     first: int,
@@ -167,17 +201,22 @@ def attend(
     store(tile.inverse, normalise(lanes, tile.unit, width, depth))
     scale = head.temperature[0] * load(lanes, places + first)
     for channel in range(depth):
-        store(tile.scaled + channel * width, (load(lanes, tile.unit + channel * width) + head.embedding[channel]) * scale)
+        store(
+            tile.scaled + channel * width,
+            (load(lanes, tile.unit + channel * width) + head.embedding[channel]) * scale,
+        )
 
     for slot in range(slots):
         y = load(lanes, places + (area + first)) + (slot // shape.window - shape.window // 2)
         x = load(lanes, places + (2 * area + first)) + (slot % shape.window - shape.window // 2)
         inside = (y >= 0) & (y < shape.height) & (x >= 0) & (x < shape.width)
-        logit = dot(lanes, tile.scaled, width, local.keys + (first + slot_shift(shape, slot)), local.stride, depth)
+        logit = dot(
+            lanes, tile.scaled, width, local.keys + (first + slot_shift(shape, slot)), local.stride, depth
+        )
         store(tile.inside + slot * width, where(inside, splat(lanes, 1), 0))
         store(tile.weights + slot * width, where(inside, logit + head.window_bias[slot], -1e30))
     logits = tile.weights + slots * width
-    add_position_bias(lanes, logits, table, rows, shape, first, count, False)
+    add_position_bias(lanes, logits, table, starts, shape, first, count, False)
     multiply(lanes, logits, width, pooled.keys, (1, pooled.stride), tile.scaled, width, keys, depth, True)
 
     largest, total = load(lanes, logits), splat(lanes, 0)
@@ -195,12 +234,21 @@ def attend(
     multiply(lanes, tile.local, width, head.tokens, (1, slots), tile.unit, width, slots, depth, False)
     for slot in range(slots):
         weight = load(lanes, tile.local + slot * width) + load(lanes, tile.weights + slot * width)
-        store(tile.local + slot * width, (weight + head.token_bias[slot]) * load(lanes, tile.inside + slot * width))
+        store(
+            tile.local + slot * width,
+            (weight + head.token_bias[slot]) * load(lanes, tile.inside + slot * width),
+        )
 
 
 @inlined
 def add_scaled_rows(
-    lanes: Lanes, target: Pointer, target_stride: int, factor: Vector, source: Pointer, source_stride: int, rows: int
+    lanes: Lanes,
+    target: Pointer,
+    target_stride: int,
+    factor: Vector,
+    source: Pointer,
+    source_stride: int,
+    rows: int,
 ) -> None:
     for row in range(rows):
         add_to(lanes, target + row * target_stride, factor, load(lanes, source + row * source_stride))
@@ -220,7 +268,11 @@ def mix(
 ) -> None:
     """Sets the tile `target` to a weighted sum of the window's and the pooled vectors."""
     width, keys = size(lanes), shape.pool_height * shape.pool_width
-    multiply(lanes, target, width, pooled, (pooled_stride, 1), pooled_weights, width, shape.depth, keys, False)
+    multiply(
+        lanes, target, width, pooled, (pooled_stride, 1), pooled_weights, width, shape.depth, keys, False
+    )
     for slot in range(shape.window * shape.window):
         weight = load(lanes, window_weights + slot * width)
-        add_scaled_rows(lanes, target, width, weight, local + slot_shift(shape, slot), local_stride, shape.depth)
+        add_scaled_rows(
+            lanes, target, width, weight, local + slot_shift(shape, slot), local_stride, shape.depth
+        )

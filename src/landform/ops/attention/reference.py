@@ -3,7 +3,13 @@
 import torch
 from torch.nn import functional
 
-from landform.ops.attention.geometry import NORM_FLOOR, geometry_of, head_parameter_sizes, window_mask
+from landform.ops.attention.geometry import (
+    NORM_FLOOR,
+    bias_index,
+    geometry_of,
+    head_parameter_sizes,
+    window_mask,
+)
 from landform.ops.backend import precision_of, without_autocast
 
 
@@ -19,8 +25,8 @@ def attention(
 ) -> torch.Tensor:
     shape = geometry_of(query, table, rows, columns, window)
     precision, slots = precision_of(query, local, pooled, parameters, table), window * window
-    temperature, embedding, window_bias, token_bias, tokens = (
-        parameters.to(precision)[:, None].split(head_parameter_sizes(shape.depth, window), dim=-1)
+    temperature, embedding, window_bias, token_bias, tokens = parameters.to(precision)[:, None].split(
+        head_parameter_sizes(shape.depth, window), dim=-1
     )
 
     def by_head(tensor: torch.Tensor) -> torch.Tensor:
@@ -37,10 +43,11 @@ def attention(
     with without_autocast(query):
         inside = window_mask(shape.height, shape.width, window, query.device)
         visible_keys = inside.sum(-1, keepdim=True).to(precision) + pooled.shape[1]
-        unit_query = unit(by_head(query))
+        unit_query = unit(by_head(query.flatten(1, 2)))
         scaled_query = (unit_query + embedding) * temperature * visible_keys.log()
 
         pooled_key, pooled_value = map(by_head, pooled.chunk(2, dim=-1))
+        rows, columns = bias_index(rows, shape.height), bias_index(columns, shape.width)
         bias = table[:, rows[:, None, :, None], columns[None, :, None, :]].flatten(3).flatten(1, 2)
         logits = scaled_query @ unit(pooled_key).mT + bias
         if not window:
@@ -49,6 +56,10 @@ def attention(
             key, value = map(by_head, local.chunk(2, dim=-1))
             local_logits = (scaled_query[..., None] * windows(unit(key))).sum(-2) + window_bias
             weights = torch.cat([local_logits.masked_fill(~inside, -torch.inf), logits], dim=-1).softmax(-1)
-            local_weights = weights[..., :slots] + unit_query @ tokens.view(-1, shape.depth, slots) + token_bias
-            output = (local_weights[..., None, :] * windows(value)).sum(-1) + weights[..., slots:] @ pooled_value
-    return output.transpose(1, 2).flatten(2).to(query.dtype)
+            local_weights = (
+                weights[..., :slots] + unit_query @ tokens.view(-1, shape.depth, slots) + token_bias
+            )
+            output = (local_weights[..., None, :] * windows(value)).sum(-1) + weights[
+                ..., slots:
+            ] @ pooled_value
+    return output.transpose(1, 2).reshape(query.shape).to(query.dtype)

@@ -248,7 +248,9 @@ def _rearrangement(source_lane: Callable[[int, int], int]) -> Any:
 
 unzip = _rearrangement(lambda lane, count: lane % count * 2 + lane // count)
 # The same within each quad of four lanes, and with whole quads: CPUs do these faster than `unzip`.
-unzip_in_quads = _rearrangement(lambda lane, count: lane % count // 4 * 4 + lane % 4 // 2 * count + lane % 2 * 2 + lane // count)
+unzip_in_quads = _rearrangement(
+    lambda lane, count: lane % count // 4 * 4 + lane % 4 // 2 * count + lane % 2 * 2 + lane // count
+)
 unzip_quads = _rearrangement(lambda lane, count: lane % count // 4 * 8 + lane // count * 4 + lane % 4)
 interleave = _rearrangement(lambda lane, count: lane // 2 + lane % 2 * count)
 
@@ -258,7 +260,9 @@ def fold(builder: Any, vector: Any, count: int) -> Any:
     while vector.type.count > count:
         lanes = list(range(vector.type.count))
         half = len(lanes) // 2
-        vector = builder.fadd(*(shuffle(builder, vector, vector, part) for part in (lanes[:half], lanes[half:])))
+        vector = builder.fadd(
+            *(shuffle(builder, vector, vector, part) for part in (lanes[:half], lanes[half:]))
+        )
     return vector
 
 

@@ -20,7 +20,9 @@ def pair(name: str, size: Size, minimum: int) -> tuple[int, int]:
     return sizes[0], sizes[1]
 
 
-def make_kernel(kernel_size: Size, stride: Size, padding: Size, dilation: Size, remove_center: bool) -> Kernel:
+def make_kernel(
+    kernel_size: Size, stride: Size, padding: Size, dilation: Size, remove_center: bool
+) -> Kernel:
     kernel = Kernel(
         *pair("kernel_size", kernel_size, 1),
         *pair("stride", stride, 1),
@@ -54,7 +56,7 @@ def dcnv4(
     Args:
         value: [B, H, W, C], channels last.
         offset_mask: [B, Ho, Wo, P]. Each group has K pairs (dx, dy), in input pixels, and then K raw weights.
-            The K points go column by column. Entries past 3 * groups * K are ignored.
+            The K points go column by column. P is 3 * groups * K, which may be padded to a multiple of 8.
         groups: Sets of adjacent channels that share sampling points.
         kernel_size: An integer or (height, width), as are stride, padding and dilation.
         stride: Input pixels between output pixels.
@@ -73,18 +75,23 @@ def dcnv4(
     return _operator(value, offset_mask, groups, list(kernel), float(offset_scale))
 
 
-def _output_shape(value: torch.Tensor, offset_mask: torch.Tensor, groups: int, kernel: Kernel) -> tuple[int, ...]:
+def _output_shape(
+    value: torch.Tensor, offset_mask: torch.Tensor, groups: int, kernel: Kernel
+) -> tuple[int, ...]:
     """Raises unless the shapes fit each other: the kernels trust them."""
     if value.dim() != 4 or groups < 1 or value.shape[3] % groups:
-        raise InputError(f"value is {list(value.shape)}; expected [B, H, W, C] with C divisible by {groups} groups.")
+        raise InputError(
+            f"value is {list(value.shape)}; expected [B, H, W, C] with C divisible by {groups} groups."
+        )
     batch, height, width, channels = value.shape
     pixels = (batch, *kernel.output_shape(height, width))
     if pixels[1] < 1 or pixels[2] < 1:
         raise InputError(f"A {height} x {width} input is smaller than the kernel; add padding.")
     points = kernel.point_count()
-    if offset_mask.shape[:-1] != pixels or offset_mask.shape[-1] < 3 * groups * points:
+    packed = packed_width(groups, points)
+    if offset_mask.shape[:-1] != pixels or not 3 * groups * points <= offset_mask.shape[-1] <= packed:
         raise InputError(
-            f"offset_mask is {list(offset_mask.shape)}; expected {[*pixels, packed_width(groups, points)]} "
+            f"offset_mask is {list(offset_mask.shape)}; expected {[*pixels, packed]} "
             f"for {groups} groups of {points} points."
         )
     return (*pixels, channels)
@@ -124,7 +131,9 @@ class DCNv4Function:
     ) -> torch.Tensor:
         """`dcnv4` under the official 15 arguments. `im2col_step` has no effect on the result and is ignored."""
         if input.shape[-1] != group * group_channels:
-            raise InputError(f"input has {input.shape[-1]} channels; expected {group} groups of {group_channels}.")
+            raise InputError(
+                f"input has {input.shape[-1]} channels; expected {group} groups of {group_channels}."
+            )
         return dcnv4(
             input,
             offset_mask,
