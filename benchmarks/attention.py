@@ -1,7 +1,5 @@
 """The aggregated attention module on the CPU against an unfold-based one: python -m benchmarks.attention"""
 
-import itertools
-
 import torch
 from torch.nn import functional
 
@@ -9,6 +7,7 @@ from benchmarks.timing import best_times, describe_machine, forward_and_backward
 from landform.nn import AggregatedAttention
 from landform.nn.relative_positions import axis_positions
 from landform.ops.attention.geometry import bias_index, window_mask
+from landform.training.cost import peak_bytes
 
 # (batch, height, width, channels), sr_ratio: DCA-UNet's first three stages at 128 px, its first at 512, an odd one
 CASES = [
@@ -48,11 +47,7 @@ class UnfoldAttention(torch.nn.Module):
 
         def windows(by_heads):
             image = by_heads.mT.reshape(batch, channels, *self.shape)
-            return (
-                functional.unfold(image, 3, padding=1)
-                .view(batch, heads, -1, 9, length)
-                .permute(0, 1, 4, 2, 3)
-            )
+            return functional.unfold(image, 3, padding=1).view(batch, heads, -1, 9, length).permute(0, 1, 4, 2, 3)
 
         unit = functional.normalize(by_head(dense(layer.q, x)), dim=-1)
         query = (unit + layer.query_embedding) * functional.softplus(layer.temperature) * self.length_scale
@@ -70,19 +65,6 @@ class UnfoldAttention(torch.nn.Module):
         near = near + unit @ layer.learnable_tokens + layer.learnable_bias
         output = (near[..., None, :] @ windows(value).mT)[..., 0, :] + far @ far_value
         return dense(layer.proj, output.transpose(1, 2).flatten(2))
-
-
-def peak_megabytes(function):
-    """The most tensor memory that one call holds. The kernels' scratch memory is a tensor, so it counts."""
-    with torch.profiler.profile(
-        activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True
-    ) as profile:
-        function()
-    events = [event for event in profile.profiler.kineto_results.events() if event.name() == "[memory]"]
-    return (
-        max(itertools.accumulate(event.nbytes() for event in sorted(events, key=lambda e: e.start_ns())))
-        / 1e6
-    )
 
 
 def measure(shape, ratio):
@@ -104,7 +86,7 @@ def measure(shape, ratio):
         torch.testing.assert_close(forward(), calls["landform"][0](), atol=1e-3, rtol=1e-3)
     for phase in range(2):
         times = best_times({name: pair[phase] for name, pair in calls.items()})
-        memory = {name: peak_megabytes(pair[phase]) for name, pair in calls.items()}
+        memory = {name: peak_bytes(pair[phase], x.device) / 1e6 for name, pair in calls.items()}
         yield {
             "shape": f"{'x'.join(map(str, shape))}, r={ratio}",
             **{f"{name}, ms": time for name, time in times.items()},

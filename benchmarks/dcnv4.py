@@ -30,9 +30,7 @@ def random_inputs(shape, groups, kernel, stride, **options):
 
 
 def label(shape, groups, kernel, stride):
-    return f"{'x'.join(map(str, shape))}, G={groups}" + (
-        f", k={kernel}, stride {stride}" if kernel != 3 else ""
-    )
+    return f"{'x'.join(map(str, shape))}, G={groups}" + (f", k={kernel}, stride {stride}" if kernel != 3 else "")
 
 
 def measure(shape, *settings):
@@ -57,10 +55,7 @@ def measure(shape, *settings):
     for phase in range(2):
         times = best_times({name: pair[phase] for name, pair in calls.items()}, rounds=3)
         fastest = min(time for name, time in times.items() if name not in ("landform", TAILORED))
-        ratios = {
-            "ratio": fastest / times["landform"],
-            "ratio, all": min(fastest, times[TAILORED]) / times["landform"],
-        }
+        ratios = {"ratio": fastest / times["landform"], "ratio, all": min(fastest, times[TAILORED]) / times["landform"]}
         yield {"shape": label(shape, *settings), **times, **ratios}
 
 

@@ -8,14 +8,10 @@ from landform.cli import main
 from landform.data.synthetic import paint_scene, write_part
 from landform.ops.backend import BACKENDS
 from landform.raster.grid import Window
+from tests.support import write_classes
 
 settings.register_profile(
-    "seeded",
-    derandomize=True,
-    deadline=None,
-    max_examples=25,
-    database=None,
-    suppress_health_check=list(HealthCheck),
+    "seeded", derandomize=True, deadline=None, max_examples=25, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 
@@ -64,3 +60,15 @@ def cli(monkeypatch, capsys):
         return exit_info.value.code, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture(scope="session")
+def classes(tmp_path_factory):
+    """Class folders without splits."""
+    return write_classes(tmp_path_factory.mktemp("classes"), range(20))
+
+
+@pytest.fixture(scope="session")
+def classifier(classes, tmp_path_factory):
+    recipe = landform.Recipe(steps=40, batch_size=16, validations=2)
+    return landform.train(classes, out=tmp_path_factory.mktemp("classifier"), recipe=recipe)

@@ -35,15 +35,12 @@ def golden(name, dtype):
     arrays = dict(np.load(shared(f"golden/{name}.npz")))
     config = json.loads(str(arrays.pop("config")))
     return config, {
-        key: torch.tensor(array, dtype=dtype if array.dtype.kind == "f" else None)
-        for key, array in arrays.items()
+        key: torch.tensor(array, dtype=dtype if array.dtype.kind == "f" else None) for key, array in arrays.items()
     }
 
 
 def assert_module_matches_golden(module, tensors, shape, dtype):
-    module.to(dtype).load_state_dict(
-        {key[2:]: tensor for key, tensor in tensors.items() if key.startswith("w.")}
-    )
+    module.to(dtype).load_state_dict({key[2:]: tensor for key, tensor in tensors.items() if key.startswith("w.")})
     tokens = tensors["input"].requires_grad_()
     output = module(tokens, shape)
     output.backward(tensors["grad_output"])
@@ -85,15 +82,11 @@ def run_python(code, **environment):
 def write_raster(path, values, **profile):
     """[bands, H, W] as a GeoTIFF in UTM, unless `profile`, which takes dataset attributes too, differs."""
     attributes = {
-        name: profile.pop(name)
-        for name in ("descriptions", "colorinterp", "scales", "offsets")
-        if name in profile
+        name: profile.pop(name) for name in ("descriptions", "colorinterp", "scales", "offsets") if name in profile
     }
     count, height, width = values.shape
     path.parent.mkdir(parents=True, exist_ok=True)
-    with rasterio.open(
-        path, "w", "GTiff", width, height, count, dtype=values.dtype, **UTM | profile
-    ) as dataset:
+    with rasterio.open(path, "w", "GTiff", width, height, count, dtype=values.dtype, **UTM | profile) as dataset:
         for name, value in attributes.items():
             setattr(dataset, name, value)
         dataset.write(values)
@@ -125,4 +118,21 @@ def write_chips(folder, seeds, encode=lambda mask: mask * 255):
         image, mask = chip(seed)
         save_picture(folder / "images" / f"image_{seed}.png", image)
         save_picture(folder / "masks" / f"mask_{seed}.png", encode(mask))
+    return folder
+
+
+COLOURS = {"forest": (30, 110, 40), "sand": (210, 190, 130), "water": (30, 60, 170)}
+
+
+def cover(name, seed, shape=(32, 32)):
+    """An RGB picture of one land-cover class."""
+    noise = np.random.default_rng([seed, *name.encode()]).integers(-25, 25, (*shape, 3))
+    return (np.array(COLOURS[name]) + noise).astype(np.uint8)
+
+
+def write_classes(folder, seeds, names=None, suffix=".png"):
+    """`names` renames the class folders."""
+    for name, folder_name in zip(COLOURS, names or COLOURS, strict=False):
+        for seed in seeds:
+            save_picture(folder / folder_name / f"{seed:04}{suffix}", cover(name, seed))
     return folder

@@ -17,16 +17,8 @@ def rewritten(run, path, **changes):
 
 def test_a_model_carries_what_it_needs(run):
     model = landform.load(run.folder)
-    assert (model.bands, model.classes, model.pixel_size) == (
-        ["red", "green", "blue"],
-        ["background", "landslide"],
-        10,
-    )
-    assert (model.threshold, model.scaling, model.training) == (
-        run.best["threshold"],
-        run.plan.model.scaling,
-        False,
-    )
+    assert (model.bands, model.classes, model.pixel_size) == (["red", "green", "blue"], ["background", "landslide"], 10)
+    assert (model.threshold, model.scaling, model.training) == (run.best["threshold"], run.plan.model.scaling, False)
 
 
 def test_saving_and_loading_keeps_the_numbers(run, tmp_path):

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from landform.checkpoint import TrainedModel, load
     from landform.models import create_model, list_models
     from landform.ops import use_backend
-    from landform.training.recipe import Recipe
+    from landform.training.recipe import Recipe, list_recipes
+    from landform.workflows.classify import classify
+    from landform.workflows.compare import compare
     from landform.workflows.demo import demo
     from landform.workflows.evaluate import evaluate
     from landform.workflows.map import map_scenes
@@ -21,10 +23,13 @@ if TYPE_CHECKING:
 _HOMES = {
     "Recipe": "training.recipe",
     "TrainedModel": "checkpoint",
+    "classify": "workflows.classify",
+    "compare": "workflows.compare",
     "create_model": "models",
     "demo": "workflows.demo",
     "evaluate": "workflows.evaluate",
     "list_models": "models",
+    "list_recipes": "training.recipe",
     "load": "checkpoint",
     "map_scenes": "workflows.map",
     "train": "workflows.train",
@@ -37,10 +42,13 @@ __all__ = [
     "Recipe",
     "TrainedModel",
     "TrainingError",
+    "classify",
+    "compare",
     "create_model",
     "demo",
     "evaluate",
     "list_models",
+    "list_recipes",
     "load",
     "map_scenes",
     "train",

@@ -12,7 +12,8 @@ from torch import nn
 
 from landform.errors import InputError
 from landform.files import PathLike, staged
-from landform.models.registry import Task, create_model
+from landform.models.presets import Task
+from landform.models.registry import create_model
 from landform.raster.scaling import Scaling
 
 FORMAT_VERSION = 1
@@ -34,24 +35,27 @@ class ModelInfo(BaseModel):
     classes: list[str] = Field(min_length=2, max_length=254)
     pixel_size: PositiveFloat | None  # Metres, if the training data was georeferenced.
     window: int = Field(ge=1, le=4096)  # The side of the training inputs, in pixels.
-    threshold: float = Field(
-        0.5, ge=0, le=1
-    )  # For two classes: the probability from which a pixel is class 1.
+    threshold: float = Field(0.5, ge=0, le=1)  # For two classes: the probability from which a pixel is class 1.
+    overlap: float = Field(0.25, ge=0, le=0.9)  # Of a segmenter's sliding windows,
+    blending: Literal["gaussian", "mean-logits"] = "gaussian"  # and how they are joined.
+    image_side: int | None = Field(None, ge=1, le=8192)  # A classifier's training images, before resizing.
+    left_out_classes: list[str] = []  # Class folders that the recipe did not use.
     step: int = 0
     validation: dict[str, float] = {}
+    # Digests of the images, by which `evaluate` tells the parts of a folder without splits.
+    trained_on: list[str] = Field([], repr=False)
+    validated_on: list[str] = Field([], repr=False)
 
     @model_validator(mode="after")
     def _one_scaling_for_each_band(self) -> Self:
         scaling = self.scaling
-        if {len(values) for values in (scaling.mean, scaling.std, scaling.low, scaling.high)} != {
-            len(self.bands)
-        }:
+        if {len(values) for values in (scaling.mean, scaling.std, scaling.low, scaling.high)} != {len(self.bands)}:
             raise ValueError("the scaling does not match the bands")
         return self
 
-    def create_network(self) -> nn.Module:
+    def create_network(self, *, pretrained: bool = False) -> nn.Module:
         sizes = {"in_channels": len(self.bands), "num_classes": len(self.classes), "image_size": self.window}
-        return create_model(self.model, **sizes, **self.options)
+        return create_model(self.model, **sizes, pretrained=pretrained, **self.options)
 
 
 class TrainedModel(nn.Module):
@@ -105,7 +109,8 @@ class TrainedModel(nn.Module):
     def save(self, path: PathLike) -> None:
         path = Path(path)
         weights = {
-            name: tensor.detach().cpu().contiguous() for name, tensor in self.network.state_dict().items()
+            name: tensor.detach().to("cpu", copy=True).contiguous()
+            for name, tensor in self.network.state_dict().items()
         }
         with staged(path.parent) as draft:
             # save_file would make the file private to its owner.
@@ -118,36 +123,26 @@ def load(path: PathLike) -> TrainedModel:
     """A trained model, on the CPU and in eval mode, from a model file or from a run folder's best weights."""
     file = Path(path) / BEST if Path(path).is_dir() else Path(path)
     if not file.is_file():
-        raise InputError(
-            f"{file} does not exist; expected a run folder or a model file that `landform train` wrote."
-        )
+        raise InputError(f"{file} does not exist; expected a run folder or a model file that `landform train` wrote.")
     try:
         with safetensors.safe_open(file, "pt") as stored:
             metadata = json.loads((stored.metadata() or {})[_METADATA_KEY])
         if metadata["format_version"] > FORMAT_VERSION:
             raise InputError(
-                f"{file} has format {metadata['format_version']}; this release reads {FORMAT_VERSION}. Upgrade landform."
+                f"{file} has format {metadata['format_version']}; this release reads {FORMAT_VERSION}. "
+                f"Upgrade landform."
             )
         info, weights = ModelInfo.model_validate(metadata), safetensors.torch.load_file(file)
         # Sizes in the metadata cost no memory until the weights have confirmed them.
         with torch.device("meta"):
+            info.create_network().load_state_dict(weights, assign=True)
+        with torch.random.fork_rng(devices=[]):
             network = info.create_network()
-        network.load_state_dict(weights, assign=True)
+        network.load_state_dict(weights)
     except InputError:
         raise
-    except (
-        safetensors.SafetensorError,
-        ValidationError,
-        KeyError,
-        TypeError,
-        ValueError,
-        RuntimeError,
-    ) as error:
-        cause = (
-            "it has no landform metadata"
-            if isinstance(error, KeyError)
-            else " ".join(str(error).split())[:200]
-        )
+    except (safetensors.SafetensorError, ValidationError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        cause = "it has no landform metadata" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
         raise InputError(
             f"Cannot load {file}: {cause}. Expected a whole model file that `landform train` wrote."
         ) from error

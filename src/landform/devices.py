@@ -8,11 +8,7 @@ from landform.errors import InputError
 def choose_device(name: str = "auto") -> torch.device:
     """ "auto" is a CUDA GPU if there is one, else the CPU, where the kernels are."""
     if name == "auto":
-        return (
-            torch.device("cuda", torch.cuda.current_device())
-            if torch.cuda.is_available()
-            else torch.device("cpu")
-        )
+        return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
     counts = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": torch.mps.device_count()}
     kind, _, index = name.partition(":")
     if not (index or "0").isdecimal() or int(index or 0) >= counts.get(kind, 0):

@@ -11,16 +11,18 @@ from landform.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
-def check_output(folder: Path, names: Iterable[str], *, overwrite: bool) -> None:
+def check_output(
+    folder: Path, names: Iterable[str], *, overwrite: bool, remedy: str = "Choose another --out, or pass --overwrite."
+) -> None:
     """Raises unless files of these names may be written into `folder`. It changes nothing."""
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not existing.is_dir():
         raise InputError(f"{existing} is a file; expected a folder for the results. Choose another --out.")
     if not os.access(existing, os.W_OK):
-        raise InputError(f"{existing} is read-only; choose another --out.")
+        raise InputError(f"{existing} is read-only; choose another place for the results.")
     found = [name for name in names if (folder / name).exists()]
     if found and not overwrite:
-        raise InputError(f"{folder} already holds {found[0]}. Choose another --out, or pass --overwrite.")
+        raise InputError(f"{folder} already holds {found[0]}. {remedy}")
 
 
 @contextmanager

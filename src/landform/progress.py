@@ -11,12 +11,7 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 def progress_bar() -> Progress:
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
-    )
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
     hidden = not (console.is_terminal or console.is_jupyter)
     return Progress(*columns, console=console, transient=True, disable=hidden, refresh_per_second=2)
 

@@ -8,21 +8,14 @@ from tests.support import run_python, write_chips
 def test_train_evaluate_and_map(cli, tmp_path):
     data = write_chips(tmp_path / "[bold]chips", range(12))
     status, output, errors = cli("train", data, "--out", tmp_path / "run", "--steps", 2)
-    assert (status, "Best validation f1" in output) == (0, True)
+    assert (status, "Best validation F1" in output) == (0, True)
     assert "[bold]chips" in errors
     assert "0 = background, 255 = landslide" in errors
     status, output, _ = cli("evaluate", tmp_path / "run", data, "--json")
     assert status == 0
     assert all(0 <= json.loads(output)[name] <= 1 for name in ("f1", "iou", "precision", "recall", "mf1"))
     status, output, _ = cli(
-        "map",
-        data / "images/image_1.png",
-        "--model",
-        tmp_path / "run",
-        "--out",
-        tmp_path / "map",
-        "--bands",
-        "1,2,3",
+        "map", data / "images/image_1.png", "--model", tmp_path / "run", "--out", tmp_path / "map", "--bands", "1,2,3"
     )
     assert (status, "pixels (no CRS)" in output) == (0, True)
 
@@ -30,11 +23,7 @@ def test_train_evaluate_and_map(cli, tmp_path):
 def test_demo(cli, tmp_path):
     status, output, _ = cli("demo", "--out", tmp_path, "--minutes", 0.001)
     assert (status, "F1" in output) == (0, True)
-    assert {path.name for path in (tmp_path / "map").iterdir()} >= {
-        "probability.tif",
-        "classes.tif",
-        "inventory.gpkg",
-    }
+    assert {path.name for path in (tmp_path / "map").iterdir()} >= {"probability.tif", "classes.tif", "inventory.gpkg"}
     assert cli("demo", "--out", tmp_path)[0] == 2
 
 

@@ -44,8 +44,7 @@ def test_nodata_is_ignored_unless_it_is_zero(tmp_path):
     assert np.array_equal(classes_in(write_raster(tmp_path / "a.tif", MASK[None], nodata=0)), MASK)
     holed = np.where(np.eye(32), -9999, MASK.astype(np.float32))
     assert np.array_equal(
-        classes_in(write_raster(tmp_path / "b.tif", holed[None], nodata=-9999)),
-        np.where(np.eye(32), 255, MASK),
+        classes_in(write_raster(tmp_path / "b.tif", holed[None], nodata=-9999)), np.where(np.eye(32), 255, MASK)
     )
 
 

@@ -9,7 +9,7 @@ import torch
 from affine import Affine
 
 from landform import InputError
-from landform.data import pieces
+from landform.data import chips
 from landform.data.augmentation import Augmentation
 from landform.data.examples import Source
 from landform.data.segmentation import SegmentationData
@@ -32,7 +32,7 @@ def test_a_folder_as_people_keep_it(tmp_path):
         (root / "Images" / litter).write_bytes(b"\0")
     (root / "Images" / "tile 1.PNG.aux.xml").write_text("<PAMDataset/>")
     data = SegmentationData(Source(root))
-    assert (len(data.training) + len(data.validation), data.bands) == (12, ["red", "green", "blue"])
+    assert (len(data.training) + len(data.validation), data.summary.bands) == (12, ["red", "green", "blue"])
     batch = next(data.training_batches(16, 0, foreground_share=0.5))
     assert torch.equal(batch["image"][:, 0] >= 150, batch["mask"] == 1)
     assert torch.equal(batch["image"][:, 0].isnan(), batch["mask"] == 255)
@@ -43,10 +43,7 @@ def test_a_folder_as_people_keep_it(tmp_path):
     [
         (lambda root: (root / "masks/mask_3.png").unlink(), "image_3.png has no mask"),
         (lambda root: (root / "images/image_3.png").write_text("no"), "Cannot read .*image_3.png"),
-        (
-            lambda root: save_picture(root / "masks/mask_3.png", np.zeros((9, 9), np.uint8)),
-            "mask_3.png is 9 x 9",
-        ),
+        (lambda root: save_picture(root / "masks/mask_3.png", np.zeros((9, 9), np.uint8)), "mask_3.png is 9 x 9"),
         (lambda root: shutil.rmtree(root / "masks"), "expected the folders images and masks"),
         (lambda root: write_chips(root, range(10), np.zeros_like), "no landslide pixel"),
     ],
@@ -59,12 +56,8 @@ def test_a_bad_folder_is_refused_before_training(tmp_path, damage, message):
 
 def test_chips_are_split_in_runs_and_copies_stay_together(tmp_path):
     write_chips(tmp_path, range(60))
-    for seed, (folder, prefix) in itertools.product(
-        range(0, 60, 3), [("images", "image"), ("masks", "mask")]
-    ):
-        shutil.copy(
-            tmp_path / folder / f"{prefix}_{seed}.png", tmp_path / folder / f"{prefix}_{seed + 100}.png"
-        )
+    for seed, (folder, prefix) in itertools.product(range(0, 60, 3), [("images", "image"), ("masks", "mask")]):
+        shutil.copy(tmp_path / folder / f"{prefix}_{seed}.png", tmp_path / folder / f"{prefix}_{seed + 100}.png")
     data = SegmentationData(Source(tmp_path))
     assert not {piece.digest for piece in data.training} & {piece.digest for piece in data.validation}
     held = {int(name[6:]) for name in names(data.validation)}
@@ -79,13 +72,13 @@ def test_georeferenced_chips_are_split_by_place(tmp_path):
         save_picture(tmp_path / f"masks/{seed}.png", mask)
     data = SegmentationData(Source(tmp_path))
     places = np.array([divmod(int(name) * 7 % 144, 12) for name in names(data.validation)])
-    assert data.split == "areas on the ground"
+    assert data.summary.split == "areas on the ground"
     assert all((np.abs(places - place).max(axis=1) == 1).any() for place in places)
 
 
 @pytest.mark.parametrize("cache_bytes", [0, 1 << 30])
 def test_training_crops_never_show_validation_ground(tmp_path, monkeypatch, cache_bytes):
-    monkeypatch.setattr(pieces, "CACHE_BYTES", cache_bytes)
+    monkeypatch.setattr(chips, "CACHE_BYTES", cache_bytes)
     numbers = np.arange(200 * 260, dtype=np.float32).reshape(1, 200, 260)
     labels = write_raster(tmp_path / "mask.tif", (numbers % 7 == 0).astype(np.uint8))
     data = SegmentationData(Source(write_raster(tmp_path / "scene.tif", numbers), labels), window=64)
@@ -102,7 +95,7 @@ def test_nodata_stays_out_of_the_statistics(tmp_path):
     values[:, :, :50] = -9999
     labels = write_raster(tmp_path / "mask.tif", np.tile(np.eye(8, dtype=np.uint8), (1, 16, 16)))
     data = SegmentationData(Source(write_raster(tmp_path / "scene.tif", values, nodata=-9999), labels))
-    assert data.scaling.mean == [500]
+    assert data.summary.scaling.mean == [500]
     assert data.class_counts(data.training + data.validation).sum() == 128 * 78
 
 
@@ -113,9 +106,7 @@ def test_only_the_mapped_area_is_learned(scenes, tmp_path, caplog):
     geopandas.GeoSeries([corner], crs=slides.crs).to_file(tmp_path / "area.gpkg")
     SegmentationData(Source(scenes / "west.tif", tmp_path / "slides.gpkg"))
     assert "--mapped-area" in caplog.text
-    data = SegmentationData(
-        Source(scenes / "west.tif", tmp_path / "slides.gpkg", mapped_area=tmp_path / "area.gpkg")
-    )
+    data = SegmentationData(Source(scenes / "west.tif", tmp_path / "slides.gpkg", mapped_area=tmp_path / "area.gpkg"))
     assert data.class_counts(data.training + data.validation).sum() == 200 * 200
 
 
@@ -130,4 +121,4 @@ def test_real_polygons_cover_their_published_area():
     folder = shared("data/landslide-scenes")
     data = SegmentationData(Source(folder / "north.tif", folder / "north.gpkg"))
     assert data.class_counts(data.training + data.validation)[:, 1].sum() * 100 == 7_651_000
-    assert data.pixel_size == 10
+    assert data.summary.pixel_size == 10

@@ -15,9 +15,7 @@ def blended(scene, windows, predict, block):
     return result
 
 
-@given(
-    size=st.tuples(st.integers(1, 70), st.integers(1, 70)), side=st.integers(8, 40), overlap=st.floats(0, 0.8)
-)
+@given(size=st.tuples(st.integers(1, 70), st.integers(1, 70)), side=st.integers(8, 40), overlap=st.floats(0, 0.8))
 def test_identity_in_identity_out(tmp_path, size, side, overlap):
     values = np.random.default_rng(0).random((1, *size), dtype=np.float32)
     scene = Scene.open(write_raster(tmp_path / "scene.tif", values))
@@ -28,9 +26,7 @@ def test_blocks_do_not_change_the_result(tmp_path):
     scene = Scene.open(
         write_raster(tmp_path / "scene.tif", np.random.default_rng(0).random((1, 90, 75), dtype=np.float32))
     )
-    results = [
-        blended(scene, Windows(16, 0.4), lambda images: images[..., ::-1, :], block) for block in (23, 200)
-    ]
+    results = [blended(scene, Windows(16, 0.4), lambda images: images[..., ::-1, :], block) for block in (23, 200)]
     assert np.array_equal(*results)
 
 

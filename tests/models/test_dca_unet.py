@@ -31,16 +31,7 @@ def test_the_auxiliary_head_runs_only_in_training():
 
 def test_cells_are_gathered_by_column_and_spread_by_row():
     assert gather_cells(torch.arange(4.0).view(1, 4, 1), (2, 2)).flatten().tolist() == [0, 2, 1, 3]
-    assert spread_cells(torch.arange(8.0).view(1, 2, 4), (1, 2), 2).flatten().tolist() == [
-        0,
-        1,
-        4,
-        5,
-        2,
-        3,
-        6,
-        7,
-    ]
+    assert spread_cells(torch.arange(8.0).view(1, 2, 4), (1, 2), 2).flatten().tolist() == [0, 1, 4, 5, 2, 3, 6, 7]
 
 
 def test_training_agrees_on_both_back_ends(kernels):

@@ -31,11 +31,7 @@ def make(dim=32, **options):
 @pytest.mark.parametrize("name", golden_names("attn"))
 def test_golden(backend, name, dtype):
     config, tensors = golden(name, dtype)
-    options = {
-        key: config[key]
-        for key in ("num_heads", "sr_ratio", "window_size", "reference_shape")
-        if key in config
-    }
+    options = {key: config[key] for key in ("num_heads", "sr_ratio", "window_size", "reference_shape") if key in config}
     layer = AggregatedAttention(
         config["dim"], bias_mode=config["bias_mode"].replace("native", "interpolate"), **options
     )
@@ -61,13 +57,8 @@ sides = st.tuples(st.integers(1, 24), st.integers(1, 24))
 )
 def test_agrees_with_reference(kernels, batch, shape, depth, options):
     layer = make(depth * options["num_heads"], **options).double()
-    call = (
-        partial(layer, shape=shape),
-        torch.randn(batch, shape[0] * shape[1], layer.dim, dtype=torch.float64),
-    )
-    found, expected = (
-        run(*call, parameters=list(layer.parameters())) for run in (output_and_gradients, on_reference)
-    )
+    call = (partial(layer, shape=shape), torch.randn(batch, shape[0] * shape[1], layer.dim, dtype=torch.float64))
+    found, expected = (run(*call, parameters=list(layer.parameters())) for run in (output_and_gradients, on_reference))
     torch.testing.assert_close(found, expected, atol=1e-8, rtol=1e-8)
 
 
@@ -97,9 +88,7 @@ def test_zero_queries_and_keys_stay_finite(kernels):
 
 def test_non_contiguous_input(kernels):
     layer, tokens = partial(make(), shape=(5, 4)), torch.randn(2, 32, 20).mT
-    torch.testing.assert_close(
-        output_and_gradients(layer, tokens), output_and_gradients(layer, tokens.contiguous())
-    )
+    torch.testing.assert_close(output_and_gradients(layer, tokens), output_and_gradients(layer, tokens.contiguous()))
 
 
 def test_tables_are_cached_by_size_and_the_cache_is_bounded():

@@ -28,8 +28,7 @@ def test_one_graph_gives_the_same_numbers(compiler, shapes):
     for shape in shapes:
         image = torch.randn(2, *shape, 32)
         found, expected = (
-            output_and_gradients(call, image, parameters=list(layers.parameters()))
-            for call in (compiled, layers)
+            output_and_gradients(call, image, parameters=list(layers.parameters())) for call in (compiled, layers)
         )
         torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-3)
 

@@ -39,9 +39,7 @@ def test_a_wrong_shape_is_refused():
 
 
 def test_a_stride_keeps_every_other_pixel():
-    dense, strided = (
-        trained(DCNv4(16, stride=stride, group=1, center_feature_scale=True)) for stride in (1, 2)
-    )
+    dense, strided = (trained(DCNv4(16, stride=stride, group=1, center_feature_scale=True)) for stride in (1, 2))
     tokens = torch.randn(2, 7 * 8, 16)
     torch.testing.assert_close(
         strided(tokens, (7, 8)), dense(tokens, (7, 8)).unflatten(1, (7, 8))[:, ::2, ::2].flatten(1, 2)

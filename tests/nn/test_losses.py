@@ -9,13 +9,9 @@ from tests.support import golden, golden_names
 def test_golden(name):
     config, tensors = golden(name, torch.float64)
     logits = tensors["logits"].requires_grad_()
-    loss = config["loss_weight"] * FocalLoss(channel_weights=config["class_weight"])(
-        logits, tensors["target"]
-    )
+    loss = config["loss_weight"] * FocalLoss(channel_weights=config["class_weight"])(logits, tensors["target"])
     loss.backward()
-    torch.testing.assert_close(
-        [loss, logits.grad], [tensors["loss"], tensors["grad_logits"]], atol=1e-10, rtol=0
-    )
+    torch.testing.assert_close([loss, logits.grad], [tensors["loss"], tensors["grad_logits"]], atol=1e-10, rtol=0)
 
 
 def test_dice_and_cross_entropy_on_a_worked_case():

@@ -10,9 +10,7 @@ from landform.ops.position_bias import reference as bias_reference
 
 def attention_inputs(window, dtype):
     torch.manual_seed(0)
-    (y, rows), (x, columns) = (
-        axis_positions(side, 2 if window else 1, side, torch.device("cpu")) for side in (4, 3)
-    )
+    (y, rows), (x, columns) = (axis_positions(side, 2 if window else 1, side, torch.device("cpu")) for side in (4, 3))
     keys = len(rows) * len(columns)
     shapes = (
         (1, 4, 3, 6),
@@ -41,9 +39,7 @@ def test_position_bias_reference_passes_gradcheck():
 
 @pytest.mark.parametrize("window", [0, 3])
 def test_opcheck(window):
-    results = torch.library.opcheck(
-        torch.ops.landform.attention.default, attention_inputs(window, torch.float32)
-    )
+    results = torch.library.opcheck(torch.ops.landform.attention.default, attention_inputs(window, torch.float32))
     assert set(results.values()) == {"SUCCESS"}
 
 

@@ -17,15 +17,8 @@ def case(shape, groups, *, dtype=torch.float32, spread=1.5, offset_scale=1.0, **
     pattern = {"kernel_size": 3, "stride": 1, "padding": 1, "dilation": 1, "remove_center": False} | pattern
     kernel, generator = make_kernel(**pattern), torch.Generator().manual_seed(0)
     packed = shape[0], *kernel.output_shape(*shape[1:3]), packed_width(groups, kernel.point_count())
-    value, offset_mask = (
-        torch.randn(shape, generator=generator),
-        spread * torch.randn(packed, generator=generator),
-    )
-    return (
-        partial(dcnv4, groups=groups, offset_scale=offset_scale, **pattern),
-        value.to(dtype),
-        offset_mask.to(dtype),
-    )
+    value, offset_mask = (torch.randn(shape, generator=generator), spread * torch.randn(packed, generator=generator))
+    return (partial(dcnv4, groups=groups, offset_scale=offset_scale, **pattern), value.to(dtype), offset_mask.to(dtype))
 
 
 @pytest.mark.parametrize("dtype", TOLERANCES)
@@ -55,15 +48,11 @@ def pairs(low, high):
     scale=st.sampled_from([0.5, 1, 2]),
 )
 def test_agrees_with_reference(kernels, kernel_size, depths, data, batch, size, groups, scale):
-    pattern = data.draw(
-        st.fixed_dictionaries({"stride": pairs(1, 3), "padding": pairs(0, 5), "dilation": pairs(1, 2)})
-    )
+    pattern = data.draw(st.fixed_dictionaries({"stride": pairs(1, 3), "padding": pairs(0, 5), "dilation": pairs(1, 2)}))
     assume(min(make_kernel(kernel_size, **pattern, remove_center=False).output_shape(*size)) > 0)
     shape = batch, *size, groups * data.draw(st.sampled_from(depths))
     inputs = case(shape, groups, kernel_size=kernel_size, offset_scale=scale, **pattern)
-    torch.testing.assert_close(
-        output_and_gradients(*inputs), on_reference(*inputs), **TOLERANCES[torch.float32]
-    )
+    torch.testing.assert_close(output_and_gradients(*inputs), on_reference(*inputs), **TOLERANCES[torch.float32])
 
 
 @pytest.mark.parametrize(
@@ -81,9 +70,7 @@ def test_agrees_with_reference(kernels, kernel_size, depths, data, batch, size, 
 )
 def test_shapes_that_break_the_official_package(kernels, shape, groups, pattern):
     inputs = case(shape, groups, **pattern)
-    torch.testing.assert_close(
-        output_and_gradients(*inputs), on_reference(*inputs), **TOLERANCES[torch.float32]
-    )
+    torch.testing.assert_close(output_and_gradients(*inputs), on_reference(*inputs), **TOLERANCES[torch.float32])
 
 
 def test_reference_passes_gradcheck():
@@ -106,9 +93,7 @@ def test_wild_offsets_add_nothing(backend, offset):
     function, value, offset_mask = case((2, 5, 6, 16), 1)
     wild, outside = offset_mask.clone(), offset_mask.clone()
     wild[..., 0:18:3], outside[..., 0:18:3] = offset, 100
-    torch.testing.assert_close(
-        output_and_gradients(function, value, wild), on_reference(function, value, outside)
-    )
+    torch.testing.assert_close(output_and_gradients(function, value, wild), on_reference(function, value, outside))
 
 
 def test_a_nan_pixel_reaches_only_its_neighbours(backend):
@@ -152,8 +137,6 @@ def test_shapes_that_do_not_fit_are_refused(backend, value, offset_mask, options
 
 def test_second_derivatives_are_refused(kernels):
     function, value, offset_mask = case((1, 3, 3, 16), 1)
-    (grad,) = torch.autograd.grad(
-        function(value, offset_mask.requires_grad_()).sum(), offset_mask, create_graph=True
-    )
+    (grad,) = torch.autograd.grad(function(value, offset_mask.requires_grad_()).sum(), offset_mask, create_graph=True)
     with pytest.raises(landform.BackendError, match="second derivative"):
         grad.sum().backward()

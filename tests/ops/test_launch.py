@@ -27,11 +27,7 @@ print(dcnv4(torch.ones(1, 3, 3, 16), offset_mask, groups=1).max().item())
 def both_operators():
     """A function that gives all outputs and gradients of both operators."""
     torch.manual_seed(0)
-    value, offset_mask, tokens = (
-        torch.randn(3, 20, 20, 32),
-        torch.randn(3, 20, 20, 56),
-        torch.randn(3, 400, 32),
-    )
+    value, offset_mask, tokens = (torch.randn(3, 20, 20, 32), torch.randn(3, 20, 20, 56), torch.randn(3, 400, 32))
     layer = AggregatedAttention(32, num_heads=2, sr_ratio=4)
 
     def attend(tokens):
@@ -114,9 +110,7 @@ def test_a_read_only_install_works(tmp_path):
     (package / "ops/cpu/__pycache__").touch()
     (tmp_path / "home").touch()
     home = str(tmp_path / "home")
-    result = run_python(
-        ONE_CALL, PYTHONPATH=str(tmp_path), HOME=home, XDG_CACHE_HOME=home, NUMBA_CACHE_DIR=""
-    )
+    result = run_python(ONE_CALL, PYTHONPATH=str(tmp_path), HOME=home, XDG_CACHE_HOME=home, NUMBA_CACHE_DIR="")
     assert result.stdout == "9.0\n"
     assert "Compiling" in result.stderr
     assert not list(tmp_path.rglob("*.nbi"))

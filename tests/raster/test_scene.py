@@ -31,9 +31,7 @@ def test_every_kind_of_nodata(tmp_path, kind):
     elif kind.startswith("alpha"):
         bands = numbered_bands(3 if kind == "alpha" else 4, np.uint8)
         colours = [*COLOURS, *[ColorInterp.undefined] * (len(bands) - 3), ColorInterp.alpha]
-        write_raster(
-            path, np.concatenate([bands, 255 * expected[None].astype(np.uint8)]), colorinterp=colours
-        )
+        write_raster(path, np.concatenate([bands, 255 * expected[None].astype(np.uint8)]), colorinterp=colours)
     elif kind in ("internal", "sidecar"):
         with (
             rasterio.Env(GDAL_TIFF_INTERNAL_MASK=kind == "internal"),
@@ -61,18 +59,14 @@ def test_a_fourth_band_of_measurements_is_not_alpha(tmp_path):
 
 
 def test_scale_and_offset_are_applied_once(tmp_path):
-    path = write_raster(
-        tmp_path / "scene.tif", numbered_bands(2) * 1000, scales=[1e-4] * 2, offsets=[-0.1] * 2
-    )
+    path = write_raster(tmp_path / "scene.tif", numbered_bands(2) * 1000, scales=[1e-4] * 2, offsets=[-0.1] * 2)
     assert read(path).values[:, 0, 0] == pytest.approx([0, 0.1])
 
 
 def test_a_palette_image_gives_its_colours(tmp_path):
     picture = np.zeros((4, 6, 3), np.uint8)
     picture[:2] = 255, 102, 0
-    assert np.array_equal(
-        read(save_picture(tmp_path / "chip.png", picture, "P")).values, picture.transpose(2, 0, 1)
-    )
+    assert np.array_equal(read(save_picture(tmp_path / "chip.png", picture, "P")).values, picture.transpose(2, 0, 1))
 
 
 @pytest.mark.parametrize(
@@ -104,9 +98,7 @@ def test_bands_are_bound(tmp_path, count, attributes, choice, expected):
 )
 def test_ambiguous_bands_are_refused(tmp_path, count, attributes, choice):
     with pytest.raises(InputError, match="--bands"):
-        bind_bands(
-            Scene.open(write_raster(tmp_path / "scene.tif", numbered_bands(count), **attributes)), RGB, choice
-        )
+        bind_bands(Scene.open(write_raster(tmp_path / "scene.tif", numbered_bands(count), **attributes)), RGB, choice)
 
 
 def test_unnamed_bands_keep_their_numbers(tmp_path):

@@ -30,13 +30,11 @@ def test_a_folder_is_scored_on_its_test_split_in_the_papers_colours(run, tmp_pat
     for split, seeds in {"train": range(3), "test": range(3, 5)}.items():
         write_chips(tmp_path / split, seeds)
     result = landform.evaluate(run, tmp_path, out=tmp_path / "errors", threshold=0.05)
-    pixels = np.concatenate(
-        [np.asarray(Image.open(tmp_path / f"errors/image_{seed}.errors.png")) for seed in (3, 4)]
-    )
+    pixels = np.concatenate([np.asarray(Image.open(tmp_path / f"errors/image_{seed}.errors.png")) for seed in (3, 4)])
     counts = [
         [(pixels == colour).all(axis=-1).sum() for colour in row]
         for row in [[(0, 0, 0), (255, 0, 0)], [(0, 0, 255), (0, 255, 0)]]
     ]
     assert (result.split, result.confusion.tolist()) == ("test", counts)
     with pytest.raises(landform.InputError, match="it has train, test"):
-        landform.evaluate(run, tmp_path, split="val")
+        landform.evaluate(run, tmp_path, split="other")

@@ -22,9 +22,7 @@ def mapped(run, tmp_path):
 
     def call(values, options=None, **profile):
         scene = write_raster(tmp_path / "scene.tif", values, **profile)
-        (result,) = landform.map_scenes(
-            scene, model=run, out=tmp_path / "map", overwrite=True, **options or {}
-        )
+        (result,) = landform.map_scenes(scene, model=run, out=tmp_path / "map", overwrite=True, **options or {})
         return read_raster(result.folder / "classes.tif")[0], result.landslides
 
     return call
@@ -49,8 +47,7 @@ def test_rasters_and_polygons_agree_on_the_scenes_grid(mapped, image, run, tmp_p
     assert np.array_equal(rasterize(stored.geometry, classes.shape, transform=UTM["transform"]), classes == 1)
     assert stored["area_m2"].sum() == pytest.approx(100 * (classes == 1).sum(), rel=1e-3)
     assert (
-        geopandas.read_file(tmp_path / "map/inventory.gpkg", layer="footprint").area.sum()
-        == 100 * (image[0] > 0).sum()
+        geopandas.read_file(tmp_path / "map/inventory.gpkg", layer="footprint").area.sum() == 100 * (image[0] > 0).sum()
     )
 
 
@@ -88,9 +85,7 @@ def test_a_small_scene_without_landslides(mapped, tmp_path, size):
 
 
 def test_a_picture_without_a_crs_gives_pixels(run, image, tmp_path):
-    (result,) = landform.map_scenes(
-        save_picture(tmp_path / "a.png", image.transpose(1, 2, 0)), model=run, out=tmp_path
-    )
+    (result,) = landform.map_scenes(save_picture(tmp_path / "a.png", image.transpose(1, 2, 0)), model=run, out=tmp_path)
     assert result.landslides["area_px"].sum() > 0
 
 
@@ -106,9 +101,10 @@ def test_unsuitable_imagery_is_refused_and_nothing_is_written(mapped, image, tmp
 
 def test_several_scenes_get_a_folder_each_and_are_not_overwritten(run, image, tmp_path):
     scenes = [write_raster(tmp_path / year / "scene.tif", image[:, :64, :64]) for year in ("2019", "2020")]
-    assert [
-        result.folder.name for result in landform.map_scenes(scenes, model=run, out=tmp_path / "maps")
-    ] == ["1-scene", "2-scene"]
+    assert [result.folder.name for result in landform.map_scenes(scenes, model=run, out=tmp_path / "maps")] == [
+        "1-scene",
+        "2-scene",
+    ]
     with pytest.raises(landform.InputError, match="--overwrite"):
         landform.map_scenes(scenes, model=run, out=tmp_path / "maps")
 

@@ -8,7 +8,7 @@ import torch
 import landform
 from landform.training import schedule
 from landform.training.run import RUN_FILES
-from landform.training.segmentation import Segmentation
+from landform.training.tasks import Segmentation
 from tests.support import write_chips
 
 
@@ -38,12 +38,7 @@ def test_the_same_seed_gives_the_same_weights(chips, tmp_path):
 
 def test_the_papers_model_and_loss_train(chips, tmp_path):
     recipe = landform.Recipe(
-        model_options={"width": 32},
-        loss="focal",
-        optimizer="adamw",
-        learning_rate=1e-3,
-        steps=12,
-        validations=2,
+        model_options={"width": 32}, loss="focal", optimizer="adamw", learning_rate=1e-3, steps=12, validations=2
     )
     run = landform.train(chips, out=tmp_path, model="dca-unet", recipe=recipe)
     assert run.history[1]["loss"] < run.history[0]["loss"]
@@ -69,10 +64,7 @@ def test_a_nan_loss_keeps_the_last_good_weights(chips, tmp_path, monkeypatch):
     )
     with pytest.raises(landform.TrainingError, match="weights of step 3 are kept"):
         landform.train(chips, out=tmp_path, recipe=landform.Recipe(steps=6, validations=2))
-    assert all(
-        tensor.isfinite().all()
-        for tensor in landform.load(tmp_path / "last.safetensors").state_dict().values()
-    )
+    assert all(tensor.isfinite().all() for tensor in landform.load(tmp_path / "last.safetensors").state_dict().values())
 
 
 def test_a_run_is_replaced_only_when_asked_and_only_by_good_input(chips, tmp_path):

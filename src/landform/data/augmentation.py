@@ -1,12 +1,18 @@
 """Random changes to a batch, made on its device. Nodata is NaN, and stays so."""
 
+from typing import Annotated
+
 import torch
 from pydantic import BaseModel, ConfigDict, Field
+
+Zoom = Annotated[float, Field(ge=0.1, le=10)]
 
 
 class Augmentation(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    # The least and the most that a crop is enlarged by, as it is cut. None suits the task.
+    zoom: tuple[Zoom, Zoom] | None = None
     flip: bool = True  # Left to right.
     turn: bool = True  # By quarter turns.
     gain: float = Field(0.2, ge=0, lt=1)  # Each image is multiplied by up to 1 +- this,
@@ -20,9 +26,7 @@ class Augmentation(BaseModel):
 
         def oriented(tensor: torch.Tensor) -> torch.Tensor:
             flipped = (item.flip(-1) if flip else item for item, flip in zip(tensor, flips, strict=True))
-            return torch.stack(
-                [item.rot90(turn, (-2, -1)) for item, turn in zip(flipped, turns, strict=True)]
-            )
+            return torch.stack([item.rot90(turn, (-2, -1)) for item, turn in zip(flipped, turns, strict=True)])
 
         def factor(spread: float, channels: int) -> torch.Tensor:
             return (1 + spread * (2 * torch.rand(count, channels, 1, 1, generator=generator) - 1)).to(

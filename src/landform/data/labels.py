@@ -57,53 +57,39 @@ class MaskFile:
             own, grid = grid_of(dataset), self.grid
             if own.crs and grid.crs and own != grid:
                 # Passing nodata would turn a declared 0 into a gap; the alpha band marks the real gaps.
-                target = {
-                    "crs": grid.crs,
-                    "transform": grid.transform,
-                    "height": grid.height,
-                    "width": grid.width,
-                }
+                target = {"crs": grid.crs, "transform": grid.transform, "height": grid.height, "width": grid.width}
                 has_alpha = ColorInterp.alpha in dataset.colorinterp
-                with WarpedVRT(
-                    dataset, src_nodata=None, nodata=None, add_alpha=not has_alpha, **target
-                ) as warped:
+                with WarpedVRT(dataset, src_nodata=None, nodata=None, add_alpha=not has_alpha, **target) as warped:
                     bands = warped.read(window=window.for_rasterio())
-                return np.where(
-                    has_alpha | (bands[-1] > 0), self._values(bands[: dataset.count], dataset), UNLABELLED
-                )
+                return np.where(has_alpha | (bands[-1] > 0), self._values(bands[: dataset.count], dataset), UNLABELLED)
             if own.window != grid.window:
                 raise InputError(
-                    f"{self.path} is {own.width} x {own.height} pixels; expected {grid.width} x {grid.height}, like its image."
+                    f"{self.path} is {own.width} x {own.height} pixels; expected {grid.width} x "
+                    f"{grid.height}, like its image."
                 )
             return self._values(dataset.read(window=window.for_rasterio()), dataset)
 
     def _values(self, bands: np.ndarray, dataset: Any) -> np.ndarray:
         if len(bands) in (2, 4) and dataset.colorinterp[-1] == ColorInterp.alpha:
-            bands = np.where(
-                bands[-1] > 0, bands[:-1], 0
-            )  # Drawing programs leave the background transparent.
-        if len(bands) not in (1, 3) or (
-            len(bands) == 3 and bands.dtype != np.uint8 and np.ptp(bands, axis=0).any()
-        ):
-            raise InputError(
-                f"{self.path} has {len(bands)} bands; expected a mask of one band, or of 8-bit colours."
-            )
+            bands = np.where(bands[-1] > 0, bands[:-1], 0)  # Drawing programs leave the background transparent.
+        if len(bands) not in (1, 3) or (len(bands) == 3 and bands.dtype != np.uint8 and np.ptp(bands, axis=0).any()):
+            raise InputError(f"{self.path} has {len(bands)} bands; expected a mask of one band, or of 8-bit colours.")
         # Rasterising tools declare the background, 0, as nodata.
-        missing = ~np.isfinite(bands[0]) | (
-            (bands == dataset.nodata).all(axis=0) if dataset.nodata else False
-        )
+        missing = ~np.isfinite(bands[0]) | ((bands == dataset.nodata).all(axis=0) if dataset.nodata else False)
         bands = np.where(missing, 0, bands)
-        if bands.min() < 0 or bands.max() >= _COLOUR or (bands.dtype.kind == "f" and (bands % 1).any()):
-            raise InputError(
-                f"{self.path} has values from {bands.min():.4g} to {bands.max():.4g}; expected whole class numbers "
-                "from 0. Declare its nodata value, or threshold it."
-            )
-        values = bands[0].astype(np.int32)
+        values = whole_numbers(bands[0], self.path)
         if len(bands) == 3 and (coloured := (bands[0] != bands[1]) | (bands[0] != bands[2])).any():
-            values = np.where(
-                coloured, _COLOUR | values << 16 | bands[1].astype(np.int32) << 8 | bands[2], values
-            )
+            values = np.where(coloured, _COLOUR | values << 16 | bands[1].astype(np.int32) << 8 | bands[2], values)
         return np.where(missing, UNLABELLED, values)
+
+
+def whole_numbers(mask: np.ndarray, path: str) -> np.ndarray:
+    if mask.dtype.kind not in "buif" or not ((mask >= 0) & (mask < _COLOUR) & (mask % 1 == 0)).all():
+        raise InputError(
+            f"{path} has negative, fractional or missing values; expected whole class numbers from 0. "
+            "Declare its nodata value, or threshold it."
+        )
+    return mask.astype(np.int32)
 
 
 def _name(value: int) -> str:
@@ -130,15 +116,11 @@ class Encoding:
         speckled = len(values) > 4 and {1, 254} <= set(values)  # What JPEG makes of black and white.
         if len(values) > MAX_CLASSES or speckled:
             raise InputError(
-                f"The masks hold {len(values)} different values ({listed}); expected one for each of at most {MAX_CLASSES} classes. "
+                f"The masks hold {len(values)} different values ({listed}); expected one for each of at most "
+                f"{MAX_CLASSES} classes. "
                 "Save them as PNG or TIFF, without smoothing or lossy compression."
             )
-        if (
-            ignored
-            and len(others) == 1
-            and len(found) > 1
-            and not any({IGNORE, *others} <= mask for mask in found)
-        ):
+        if ignored and len(others) == 1 and len(found) > 1 and not any({IGNORE, *others} <= mask for mask in found):
             raise InputError(
                 f"Some masks hold {others[0]} and others hold 255, but none holds both, so 255 may mean landslide or "
                 "ignore. Use one value for landslides, and declare 255 as nodata if it means ignore."
@@ -148,14 +130,10 @@ class Encoding:
             if len(set(kept) - {0}) <= 1:
                 return Encoding(BINARY, {value: int(value != 0) for value in kept}, ignored)
             if len(kept) == 2:
-                raise InputError(
-                    f"The masks hold the values {listed}; expected 0 for the background of two classes."
-                )
+                raise InputError(f"The masks hold the values {listed}; expected 0 for the background of two classes.")
         classes = tuple(classes or map(_name, kept))
         if any(_name(value) not in classes for value in kept):
-            raise InputError(
-                f"The masks hold the values {listed}; expected the model's classes: {', '.join(classes)}."
-            )
+            raise InputError(f"The masks hold the values {listed}; expected the model's classes: {', '.join(classes)}.")
         return Encoding(classes, {value: classes.index(_name(value)) for value in kept}, ignored)
 
     def apply(self, values: np.ndarray) -> np.ndarray:

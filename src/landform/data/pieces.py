@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from hashlib import blake2b
 
 import numpy as np
 
-from landform.data.examples import Example
+from landform.data import chips
+from landform.data.chips import SAMPLE_PIXELS, digest_of
 from landform.data.labels import UNLABELLED, Encoding
+from landform.data.mask_folders import Example
 from landform.errors import InputError
 from landform.nn.losses import IGNORE
 from landform.progress import track
@@ -16,8 +17,6 @@ from landform.raster.scaling import sample_valid
 from landform.raster.scene import Pixels
 
 LARGEST_PIECE = 1024
-CACHE_BYTES = 2 << 30
-SAMPLE_PIXELS = 1 << 20
 
 
 @dataclass(eq=False)
@@ -32,7 +31,7 @@ class Piece:
     margin: int
     counts: dict[int, int]  # Valid pixels of the core for each stored label value.
     sample: np.ndarray  # Some of those pixels, [bands, pixels].
-    digest: bytes
+    digest: str
     hidden: list[Window] = field(default_factory=list)  # Ground in the margin that belongs to validation.
     cached: tuple[Pixels, np.ndarray] | None = None
 
@@ -53,18 +52,12 @@ class Piece:
         pixels = self.example.scene.read(self.window)
         for window in self.hidden:
             pixels.valid[window.overlap(self.window).within(self.window)] = False
-        return pixels, np.where(
-            pixels.valid, encoding.apply(self.example.labels.read(self.window)), np.uint8(IGNORE)
-        )
+        return pixels, np.where(pixels.valid, encoding.apply(self.example.labels.read(self.window)), np.uint8(IGNORE))
 
 
 def count_values(values: np.ndarray) -> dict[int, int]:
     found, counts = np.unique(values, return_counts=True)
-    return {
-        value: count
-        for value, count in zip(found.tolist(), counts.tolist(), strict=True)
-        if value != UNLABELLED
-    }
+    return {value: count for value, count in zip(found.tolist(), counts.tolist(), strict=True) if value != UNLABELLED}
 
 
 def survey(examples: Sequence[Example], *, side: int, margin: int) -> list[Piece]:
@@ -76,7 +69,7 @@ def survey(examples: Sequence[Example], *, side: int, margin: int) -> list[Piece
         labels = np.where(valid, example.labels.read(core), UNLABELLED)
         if counts := count_values(labels):
             sample = sample_valid(Pixels(values, labels != UNLABELLED), max(16, SAMPLE_PIXELS // len(blocks)))
-            pieces.append(Piece(example, core, margin, counts, sample, blake2b(values.tobytes()).digest()))
+            pieces.append(Piece(example, core, margin, counts, sample, digest_of(values)))
     if not pieces:
         raise InputError(
             f"No pixel of {examples[0].scene.path} is both valid and labelled. Check its nodata and its labels."
@@ -95,6 +88,6 @@ def cache(pieces: Sequence[Piece], encoding: Encoding) -> None:
     """Keeps pieces in memory until `CACHE_BYTES` are used. The others are read each time."""
     used = 0
     for piece in track(pieces, "Loading the data"):
-        if used < CACHE_BYTES:
+        if used < chips.CACHE_BYTES:
             pixels, labels = piece.cached = piece.load(encoding)
             used += pixels.values.nbytes + pixels.valid.nbytes + labels.nbytes

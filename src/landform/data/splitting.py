@@ -1,6 +1,6 @@
 """Holds out validation data so that neighbours and copies stay on one side."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def cells_on_the_ground(centres: np.ndarray) -> list[tuple[int, int]]:
     return list(zip(strips.tolist(), cells.tolist(), strict=True))
 
 
-def hold_out(groups: Sequence[Hashable], digests: Sequence[bytes], counts: np.ndarray) -> np.ndarray:
+def hold_out(groups: Sequence[Hashable], digests: Sequence[str], counts: np.ndarray) -> np.ndarray:
     """Whether each item goes to validation: whole groups, with a share of each class near `VALIDATION_SHARE`.
 
     The choice does not depend on the training seed, so that runs can be compared.
@@ -36,13 +36,10 @@ def hold_out(groups: Sequence[Hashable], digests: Sequence[bytes], counts: np.nd
         digests: Each item's content. Copies join the group of the first.
         counts: [items, classes].
     """
-    first: dict[bytes, Hashable] = {}
+    first: dict[str, Hashable] = {}
     numbers: dict[Hashable, int] = {}
     group = np.array(
-        [
-            numbers.setdefault(first.setdefault(*item), len(numbers))
-            for item in zip(digests, groups, strict=True)
-        ]
+        [numbers.setdefault(first.setdefault(*item), len(numbers)) for item in zip(digests, groups, strict=True)]
     )
     totals = np.zeros((len(numbers), counts.shape[1]))
     np.add.at(totals, group, counts)
@@ -54,3 +51,22 @@ def hold_out(groups: Sequence[Hashable], digests: Sequence[bytes], counts: np.nd
 
     random, size = np.random.default_rng(0), max(1, round(VALIDATION_SHARE * len(numbers)))
     return np.isin(group, min((random.permutation(len(numbers))[:size] for _ in range(200)), key=cost))
+
+
+def stratify(labels: np.ndarray, groups: np.ndarray, shares: Mapping[str, float]) -> np.ndarray:
+    """The part that each item goes to: those named in `shares`, from each class, and "train" for the rest.
+
+    A group stays whole, and each class keeps at least one group for training. No seed changes the choice.
+    """
+    _, firsts, group, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    parts, random = np.full(len(firsts), "train", dtype=object), np.random.default_rng(0)
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels[firsts] == label)
+        waiting = random.permutation(members[firsts[members].argsort()]).tolist()
+        for part, share in shares.items():
+            room = max(1, round(share * sizes[members].sum())) if share else 0
+            for member in list(waiting):
+                if sizes[member] <= max(room + 1, 2) and room > 0 and len(waiting) > 1:
+                    parts[member], room = part, room - sizes[member]
+                    waiting.remove(member)
+    return parts[group]

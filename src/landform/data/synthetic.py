@@ -60,11 +60,7 @@ def paint_scene(shape: tuple[int, int], seed: int) -> tuple[np.ndarray, np.ndarr
     slides = shapely.union_all([_landslide(random, start, downhill) for start in starts])
     polygons = shapely.get_parts(slides.intersection(shapely.box(0, 0, shape[1], shape[0])))
     bare = ndimage.gaussian_filter(Polygons(polygons).cover(Window(0, 0, *shape)).astype(float), 0.6)
-    image += (
-        (_SOIL * (1 + 0.1 * _noise(random, shape, 1.5)) - image)
-        * bare
-        * (0.8 + 0.1 * _noise(random, shape, 12))
-    )
+    image += (_SOIL * (1 + 0.1 * _noise(random, shape, 1.5)) - image) * bare * (0.8 + 0.1 * _noise(random, shape, 12))
 
     light = (1 + 0.14 * (slope[0] + slope[1])).clip(0.5, 1.4) * (1 + 0.05 * _noise(random, shape, 0.7))
     return (image * light).clip(1, 255).astype(np.uint8), polygons
@@ -74,25 +70,12 @@ def write_part(image: np.ndarray, polygons: np.ndarray, part: Window, path: Path
     """Writes a part of a painted scene as a GeoTIFF at `path`, and its landslides as a GeoPackage beside it."""
     whole = Affine(PIXEL_SIZE, 0, 330_000, 0, -PIXEL_SIZE, 3_110_000)
     transform, (height, width) = whole @ Affine.translation(part.left, part.top), part.shape
-    profile = {
-        "height": height,
-        "width": width,
-        "count": 3,
-        "dtype": "uint8",
-        "crs": CRS,
-        "transform": transform,
-    }
-    with rasterio.open(
-        path, "w", "GTiff", compress="deflate", photometric="rgb", nodata=0, **profile
-    ) as dataset:
+    profile = {"height": height, "width": width, "count": 3, "dtype": "uint8", "crs": CRS, "transform": transform}
+    with rasterio.open(path, "w", "GTiff", compress="deflate", photometric="rgb", nodata=0, **profile) as dataset:
         dataset.write(image[part.within(Window(0, 0, *image.shape[1:]))])
-        dataset.update_tags(
-            TIFFTAG_IMAGEDESCRIPTION="Synthetic imagery made by landform; the place is invented."
-        )
+        dataset.update_tags(TIFFTAG_IMAGEDESCRIPTION="Synthetic imagery made by landform; the place is invented.")
     inside = shapely.get_parts(
         shapely.intersection(polygons, shapely.box(part.left, part.top, part.right, part.bottom))
     )
-    placed = geopandas.GeoSeries(inside[shapely.area(inside) > 0], crs=CRS).affine_transform(
-        whole.to_shapely()
-    )
+    placed = geopandas.GeoSeries(inside[shapely.area(inside) > 0], crs=CRS).affine_transform(whole.to_shapely())
     placed.to_file(path.with_suffix(".gpkg"), layer="landslides")

@@ -16,17 +16,14 @@ INVENTORY = "inventory.gpkg"
 def true_areas(polygons: np.ndarray, grid: Grid) -> np.ndarray:
     """Square metres on the ellipsoid, for polygons in (column, row) coordinates."""
     centres = shapely.centroid(polygons)
-    down, across = grid.ground_steps(shapely.get_x(centres), shapely.get_y(centres))
-    return shapely.area(polygons) * np.linalg.norm(np.cross(down, across), axis=1)
+    return shapely.area(polygons) * grid.pixel_areas(shapely.get_x(centres), shapely.get_y(centres))
 
 
 def layer_of(polygons: np.ndarray, grid: Grid) -> geopandas.GeoDataFrame:
     """Polygons in pixel coordinates as a table in the grid's CRS, with `area_m2`, or `area_px` without a CRS."""
     area = {"area_m2": true_areas(polygons, grid)} if grid.on_earth else {"area_px": shapely.area(polygons)}
     placed = shapely.transform(polygons, lambda points: np.stack(grid.transform @ tuple(points.T), axis=1))
-    return geopandas.GeoDataFrame(
-        {"id": np.arange(1, len(polygons) + 1), **area}, geometry=placed, crs=grid.crs
-    )
+    return geopandas.GeoDataFrame({"id": np.arange(1, len(polygons) + 1), **area}, geometry=placed, crs=grid.crs)
 
 
 def write_geopackage(path: Path, layers: Mapping[str, geopandas.GeoDataFrame]) -> None:
@@ -34,6 +31,4 @@ def write_geopackage(path: Path, layers: Mapping[str, geopandas.GeoDataFrame]) -
         warnings.filterwarnings("ignore", "'crs' was not provided")
         for name, layer in layers.items():
             # Version 1.2 opens without a warning in older QGIS releases.
-            layer.to_file(
-                path, layer=name, driver="GPKG", geometry_type="Polygon", dataset_options={"VERSION": "1.2"}
-            )
+            layer.to_file(path, layer=name, driver="GPKG", geometry_type="Polygon", dataset_options={"VERSION": "1.2"})

@@ -39,9 +39,7 @@ def _join(parts: np.ndarray) -> np.ndarray:
     return shapely.simplify([shapely.union_all(group) for group in groups], 0)
 
 
-def trace_regions(
-    read_mask: Callable[[Window], np.ndarray], extent: Window, block: int = BLOCK
-) -> np.ndarray:
+def trace_regions(read_mask: Callable[[Window], np.ndarray], extent: Window, block: int = BLOCK) -> np.ndarray:
     """One valid polygon for each connected region, in (column, row) coordinates, from top to bottom."""
     whole, cut = [], []
     for window in extent.blocks(block):

@@ -53,15 +53,10 @@ def blend(
     area = Window(tops[0], lefts[0], tops[-1] + side, lefts[-1] + side)
     values, valid = scene.read(area.overlap(grid.window))
     if beyond := [
-        (0, wanted - read)
-        for wanted, read in zip(area.shape, valid.shape, strict=True)
-        if area.shape != valid.shape
+        (0, wanted - read) for wanted, read in zip(area.shape, valid.shape, strict=True) if area.shape != valid.shape
     ]:
         values, valid = np.pad(values, [(0, 0), *beyond]), np.pad(valid, beyond)
-    places = [
-        Window(top, left, top + side, left + side).within(area)
-        for top, left in itertools.product(tops, lefts)
-    ]
+    places = [Window(top, left, top + side, left + side).within(area) for top, left in itertools.product(tops, lefts)]
     places = [place for place in places if valid[place].any()]
 
     sums, totals = np.zeros((channels, *area.shape), dtype=np.float32), np.zeros(area.shape, dtype=np.float32)

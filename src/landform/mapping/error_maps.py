@@ -1,12 +1,16 @@
 """The DCA-UNet paper's error maps: green for found, red for false alarms, blue for missed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from landform.data.labels import Encoding
+from landform.data.pieces import Piece
+from landform.mapping.segmenter import Segmenter
+from landform.raster.bands import band_names, true_colour
 from landform.raster.grid import Grid, Window
 from landform.raster.writing import NODATA, write_cog
 
@@ -39,5 +43,28 @@ def write_error_map(path: Path, grid: Grid) -> Iterator[Callable[[Window, np.nda
         return
     picture = np.empty(grid.window.shape, dtype=np.uint8)
     yield lambda window, codes: picture.__setitem__(window.within(grid.window), codes)
-    palette = np.array([*(colour[:3] for colour in COLOURS), _UNSCORED], dtype=np.uint8)
-    Image.fromarray(palette.take(picture, axis=0, mode="clip")).save(path)
+    Image.fromarray(_in_colour(picture)).save(path)
+
+
+def _in_colour(codes: np.ndarray) -> np.ndarray:
+    return np.array([*(colour[:3] for colour in COLOURS), _UNSCORED], dtype=np.uint8).take(codes, axis=0, mode="clip")
+
+
+def example_pictures(
+    pieces: Sequence[Piece], encoding: Encoding, segmenters: Mapping[str, Segmenter]
+) -> dict[str, list[np.ndarray]]:
+    """Columns of RGB pictures: the image, its labels and each model's errors.
+
+    The rows are five pieces, evenly spaced from the least foreground to the most, whatever the models make of them.
+    """
+    foreground = np.array([piece.class_counts(encoding)[1:].sum() for piece in pieces])
+    order = np.argsort(foreground, kind="stable")[min((foreground == 0).sum(), len(pieces) - 1) :]
+    columns: dict[str, list[np.ndarray]] = {name: [] for name in ("image", "labels", *segmenters)}
+    for index in dict.fromkeys(order[np.linspace(0.1, 0.9, 5).dot(len(order)).astype(int)]):
+        scene, window = pieces[index].example.scene, pieces[index].core
+        labels, classes = encoding.apply(pieces[index].example.labels.read(window)), len(encoding.classes)
+        columns["image"].append(true_colour(scene.read(window), band_names(scene)))
+        columns["labels"].append(np.dstack([np.where(labels < classes, labels / (classes - 1), 0.5)] * 3))
+        for name, segmenter in segmenters.items():
+            columns[name].append(_in_colour(error_codes(labels, segmenter.predict(scene, window).classes, classes)))
+    return columns

@@ -1,41 +1,49 @@
-"""The probability and class rasters of a map."""
+"""The rasters of a map."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 
 from landform.mapping.predictor import Block
-from landform.metrics.threshold import LEVELS, to_levels
+from landform.metrics.threshold import LEVELS
 from landform.raster.grid import Grid
-from landform.raster.writing import NODATA, Colour, write_cog
+from landform.raster.writing import Colour, write_cog
 
-PROBABILITY, CLASSES = "probability.tif", "classes.tif"
+PROBABILITY, CONFIDENCE, CLASSES = "probability.tif", "confidence.tif", "classes.tif"
+LANDSLIDE_COLOURS = [(235, 235, 235, 255), (215, 48, 39, 255)]
 
 
-def class_colours(count: int) -> list[Colour]:
-    if count == 2:
-        return [(235, 235, 235, 255), (215, 48, 39, 255)]
+def land_cover_colours(count: int) -> list[Colour]:
     from matplotlib import colormaps  # Slow to import, and not needed for landslides.
 
     palette = colormaps["tab10" if count <= 10 else "tab20" if count <= 20 else "turbo"]
-    return [
-        tuple(colour)
-        for colour in palette(
-            np.arange(count) if count <= 20 else np.linspace(0, 1, count), bytes=True
-        ).tolist()
-    ]
+    places = np.arange(count) if count <= 20 else np.linspace(0, 1, count)
+    return [tuple(colour) for colour in palette(places, bytes=True).tolist()]
 
 
-def write_rasters(folder: Path, grid: Grid, classes: Sequence[str], blocks: Iterable[Block]) -> None:
-    """Probabilities get a band for each class or, with two classes, one band for the second."""
-    first = 1 if len(classes) == 2 else 0
+def write_rasters(
+    levels_path: Path,
+    level_names: Sequence[str],
+    classes: Sequence[str],
+    colours: Sequence[Colour],
+    grid: Grid,
+    blocks: Iterable[Block],
+) -> None:
+    """Writes the blocks' probabilities at `levels_path`, and their classes beside it."""
+    classes_path = levels_path.with_name(CLASSES)
     with (
-        write_cog(folder / PROBABILITY, grid, classes[first:], scale=1 / LEVELS) as probability_file,
-        write_cog(folder / CLASSES, grid, ["class"], colours=class_colours(len(classes))) as class_file,
+        write_cog(levels_path, grid, level_names, scale=1 / LEVELS) as level_file,
+        write_cog(classes_path, grid, ["class"], colours=colours) as class_file,
     ):
         class_file.update_tags(1, **{f"CLASS_{number}": name for number, name in enumerate(classes)})
-        for window, probabilities, predicted in blocks:
-            levels = np.where(predicted == NODATA, np.uint8(NODATA), to_levels(probabilities[first:]))
-            probability_file.write(levels, window=window.for_rasterio())
-            class_file.write(predicted, 1, window=window.for_rasterio())
+        for block in blocks:
+            level_file.write(block.levels, window=block.window.for_rasterio())
+            class_file.write(block.classes, 1, window=block.window.for_rasterio())
+    # A GeoTIFF has no place for category names, so GDAL, and with it QGIS's legend, reads them from a sidecar.
+    sidecar = ElementTree.Element("PAMDataset")
+    categories = ElementTree.SubElement(ElementTree.SubElement(sidecar, "PAMRasterBand", band="1"), "CategoryNames")
+    for name in classes:
+        ElementTree.SubElement(categories, "Category").text = name
+    ElementTree.ElementTree(sidecar).write(f"{classes_path}.aux.xml", encoding="utf-8")

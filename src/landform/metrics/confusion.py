@@ -1,5 +1,6 @@
 """Scores from a confusion matrix, [true class, predicted class], pooled over a whole split."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,7 @@ class ClassScores(NamedTuple):
     present: np.ndarray  # Whether the class occurs in the labels or the predictions.
 
 
-def confusion_matrix(
-    labels: np.ndarray, predicted: np.ndarray, classes: int, columns: int | None = None
-) -> np.ndarray:
+def confusion_matrix(labels: np.ndarray, predicted: np.ndarray, classes: int, columns: int | None = None) -> np.ndarray:
     """Counts pairs, leaving out those whose label or prediction is past the last class or column."""
     columns = columns or classes
     counted = (labels < classes) & (predicted < columns)
@@ -49,3 +48,26 @@ def segmentation_scores(matrix: np.ndarray) -> dict[str, float]:
     chosen = np.array([False, True]) if len(matrix) == 2 else scores.present
     means = {name: _mean(getattr(scores, name), chosen) for name in ("f1", "iou", "precision", "recall")}
     return means | {"mf1": _mean(scores.f1, scores.present)}
+
+
+def classification_scores(matrix: np.ndarray) -> dict[str, float]:
+    """Overall and mean accuracy, Cohen's kappa, and precision, recall and F1 as means over the classes that occur."""
+    scores, total = class_scores(matrix), max(1, matrix.sum())
+    agreement, by_chance = matrix.trace() / total, (matrix.sum(axis=0) / total) @ (matrix.sum(axis=1) / total)
+    return {
+        "oa": float(agreement),
+        "macc": _mean(scores.recall, matrix.any(axis=1)),
+        "kappa": float((agreement - by_chance) / (1 - by_chance)) if by_chance < 1 else 0.0,
+        **{name: _mean(getattr(scores, name), scores.present) for name in ("precision", "recall", "f1")},
+    }
+
+
+def class_table(matrix: np.ndarray, classes: Sequence[str]) -> list[dict[str, str | float]]:
+    """A row for each class. Its kappa is that of the class against all others."""
+    scores, rows = class_scores(matrix), []
+    for number, name in enumerate(classes):
+        hits, actual, predicted = matrix[number, number], matrix[number].sum(), matrix[:, number].sum()
+        against_all = np.array([[hits, actual - hits], [predicted - hits, matrix.sum() - actual - predicted + hits]])
+        row = {key: float(getattr(scores, key)[number]) for key in ("precision", "recall", "f1", "iou")}
+        rows.append({"class": name, "count": int(actual), **row, "kappa": classification_scores(against_all)["kappa"]})
+    return rows  # type: ignore[return-value]

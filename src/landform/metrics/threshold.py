@@ -14,7 +14,7 @@ def to_levels(probability: np.ndarray) -> np.ndarray:
 def decide(probabilities: np.ndarray, threshold: float) -> np.ndarray:
     """The class of each pixel of [classes, ...]: by threshold for two classes, else the most probable."""
     if len(probabilities) == 2:
-        return (to_levels(probabilities[1]) >= threshold * LEVELS).astype(np.uint8)
+        return (probabilities[1] >= threshold).astype(np.uint8)
     return probabilities.argmax(axis=0).astype(np.uint8)
 
 

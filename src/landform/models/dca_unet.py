@@ -8,7 +8,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from landform.models.token_unet import Shape, TokenUNet
+from landform.errors import InputError
+from landform.models.parts import Shape
+from landform.models.token_unet import TokenUNet
 from landform.nn import AggregatedAttention, DCNv4
 from landform.nn.drop_path import drop_path
 
@@ -59,6 +61,10 @@ class DCAUNet(TokenUNet):
         attention: bool,
         **skeleton: Any,
     ) -> None:
+        if len(sr_ratios) != len(skeleton["depths"]) or len(sr_ratios) < 2:
+            raise InputError(
+                f"sr_ratios is {sr_ratios}; expected one for each of the two or more depths, {skeleton['depths']}."
+            )
         coarsest = len(sr_ratios) - 1
         neck_shape = [math.ceil(side / (patch_size << coarsest)) for side in image_size]
 

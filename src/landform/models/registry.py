@@ -3,76 +3,60 @@
 import difflib
 import importlib
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from torch import nn
 
 from landform.errors import InputError
+from landform.models.presets import PRESETS, Preset, Task, timm_preset
 from landform.ops.dcn.interface import pair
 
-Task = Literal["segmentation", "classification"]
-MOST_BLOCKS = 64
-
-
-class Preset(NamedTuple):
-    task: Task
-    builder: str  # "module.name" in this package, imported on use: some need libraries that are slow to load.
-    options: dict[str, Any]
-
-
-def _dca_unet(**changes: Any) -> Preset:
-    paper = {
-        "width": 64,
-        "depths": [2, 2, 2, 2, 2],
-        "sr_ratios": [8, 4, 2, 1, 1],
-        "patch_size": None,
-        "group_channels": 64,
-        "head_channels": 32,
-        "deformable": True,
-        "attention": True,
-        "convolution_ends": False,
-        "auxiliary_width": 128,
-        "drop_path": 0.1,
-    }
-    return Preset("segmentation", "dca_unet.DCAUNet", paper | changes)
-
-
-_LIGHT = {"patch_size": 4, "convolution_ends": True, "auxiliary_width": 0, "group_channels": 32}
-PRESETS = {
-    "dca-unet": _dca_unet(),
-    "dca-unet-small": _dca_unet(**_LIGHT, width=64, depths=[2, 2, 2, 2], sr_ratios=[4, 2, 1, 1]),
-    "dca-unet-tiny": _dca_unet(**_LIGHT, width=32, depths=[1, 1, 1], sr_ratios=[8, 4, 1], drop_path=0.0),
-}
+MOST_BLOCKS, MOST_STAGES = 64, 8
 
 
 def list_models(task: Task | None = None) -> list[str]:
-    """The names that `create_model` takes: all of them, or those for one task."""
+    """landform's own model names: all, or those for "segmentation" or "classification"."""
     return [name for name, preset in PRESETS.items() if task in (None, preset.task)]
 
 
+def _is_in_timm(name: str) -> bool:
+    """Only registered names count: timm's prefixes would let a model file name a folder or a repository."""
+    timm = importlib.import_module("timm")
+    return name in timm.list_pretrained() if "." in name else timm.is_model(name)
+
+
 def preset_of(name: str) -> Preset:
-    if name not in PRESETS:
-        close = difflib.get_close_matches(name, PRESETS, n=1)
-        hint = f" Did you mean {close[0]!r}?" if close else ""
-        raise InputError(f"Unknown model {name!r}.{hint} The models are {', '.join(PRESETS)}.")
-    return PRESETS[name]
+    if name in PRESETS:
+        return PRESETS[name]
+    if _is_in_timm(architecture := name.removeprefix("timm/")):
+        return timm_preset(architecture)
+    close = difflib.get_close_matches(name, PRESETS, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    raise InputError(f"Unknown model {name!r}.{hint} Choose a timm classifier, or one of {', '.join(PRESETS)}.")
+
+
+def _fits(value: Any, default: Any) -> bool:
+    if isinstance(default, list):
+        return (
+            isinstance(value, list | tuple)
+            and 0 < len(value) <= MOST_STAGES
+            and all(type(n) is int and 0 <= n <= MOST_BLOCKS for n in value)
+        )
+    if default is None or type(default) is float:
+        return value is None or (type(value) in (int, float) and value >= 0)
+    return type(value) is type(default) and (type(value) is not int or value >= 0)
 
 
 def resolve_options(name: str, image_size: int | Sequence[int], options: dict[str, Any]) -> dict[str, Any]:
     """Every option of a model. A model file stores these, so that it outlives changes to the presets."""
     defaults = preset_of(name).options
-    if unknown := options.keys() - defaults.keys():
-        raise InputError(
-            f"{name} has no option {min(unknown)!r}; its options are {', '.join(defaults) or 'none'}."
-        )
+    for key, value in options.items():
+        if key not in defaults:
+            raise InputError(f"{name} has no option {key!r}; its options are {', '.join(defaults) or 'none'}.")
+        fixed = key in ("architecture", "backbone") and value != defaults[key]
+        if fixed or not _fits(value, defaults[key]) or (key == "layers" and value > MOST_BLOCKS):
+            raise InputError(f"The option {key} of {name} is {value!r}; expected a value like {defaults[key]!r}.")
     options = defaults | options
-    if (
-        not all(0 <= depth <= MOST_BLOCKS for depth in options.get("depths", []))
-        or len(options.get("depths", [])) > 8
-    ):
-        raise InputError(
-            f"depths is {options['depths']}; expected at most 8 stages of at most {MOST_BLOCKS} blocks."
-        )
     if options.get("patch_size", 0) is None:
         # The paper uses 2 on 128-pixel chips and 4 on 512-pixel crops.
         options["patch_size"] = 2 if max(pair("image_size", image_size, 1)) <= 256 else 4
@@ -85,23 +69,32 @@ def create_model(
     in_channels: int = 3,
     num_classes: int = 2,
     image_size: int | Sequence[int] = 128,
+    pretrained: bool = False,
     **options: Any,
 ) -> nn.Module:
-    """An untrained model which, in eval mode, turns [B, in_channels, H, W] into logits.
+    """A model which, in eval mode, turns [B, in_channels, H, W] into logits.
+
+    A segmenter gives [B, num_classes, H, W], and a classifier [B, num_classes].
 
     Args:
-        name: One of `list_models()`.
+        name: One of `list_models()`, or of timm's classifiers.
         in_channels: Bands of the input.
         num_classes: Classes, the background included.
         image_size: The side, or (H, W), of training inputs. Other sizes work too.
-        options: Changes to the preset, such as `deformable=False` or `attention=False` for DCA-UNet.
+        pretrained: For a timm classifier: downloads its weights, and adapts them to the bands.
+        options: Changes to the preset, such as `attention=False` for DCA-UNet or `head="paper"` for DViT.
     """
     if in_channels < 1 or num_classes < 1:
         raise InputError(f"Expected at least one band and one class; found {in_channels} and {num_classes}.")
     module, builder = preset_of(name).builder.split(".")
-    return getattr(importlib.import_module(f"landform.models.{module}"), builder)(
+    model = getattr(importlib.import_module(f"landform.models.{module}"), builder)(
         in_channels=in_channels,
         num_classes=num_classes,
         image_size=pair("image_size", image_size, 1),
         **resolve_options(name, image_size, options),
     )
+    if pretrained:
+        if not hasattr(model, "load_pretrained"):
+            raise InputError(f"{name} has no pretrained weights; only timm's classifiers do.")
+        model.load_pretrained()
+    return model

@@ -6,12 +6,20 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from landform.errors import InputError
+from landform.models.parts import (
+    Logits,
+    Shape,
+    at_input_size,
+    classifier,
+    convolution_block,
+    fcn_head,
+    initialise_linear_layers,
+    prepared,
+    rising_rates,
+)
 from landform.nn.linear import Linear
 from landform.nn.tokens import to_image, to_tokens
 
-Shape = tuple[int, int]
-Logits = torch.Tensor | tuple[torch.Tensor, torch.Tensor]
 # From a level (0 is the finest), its channels and a drop-path rate, to a module of (tokens, shape).
 BlockMaker = Callable[[int, int, float], nn.Module]
 
@@ -26,34 +34,6 @@ def spread_cells(tokens: torch.Tensor, shape: Shape, side: int) -> torch.Tensor:
     """Spreads each token over `side` x `side` tokens, row by row."""
     cells = tokens.unflatten(1, shape).unflatten(3, (side, side, tokens.shape[2] // side**2))
     return cells.transpose(2, 3).flatten(1, 4)
-
-
-def convolution_block(
-    in_channels: int, out_channels: int, kernel_size: int = 3, stride: int = 1
-) -> nn.Sequential:
-    convolution = nn.Conv2d(in_channels, out_channels, kernel_size, stride, kernel_size // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(out_channels), nn.ReLU(inplace=True))
-
-
-def classifier(channels: int, num_classes: int) -> nn.Conv2d:
-    layer = nn.Conv2d(channels, num_classes, 1)
-    nn.init.normal_(layer.weight, std=0.01)
-    nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
-    return layer
-
-
-def fcn_head(in_channels: int, channels: int, num_classes: int) -> nn.Sequential:
-    return nn.Sequential(
-        *convolution_block(in_channels, channels), nn.Dropout2d(0.1), classifier(channels, num_classes)
-    )
-
-
-def pad_to_multiple(images: torch.Tensor, channels: int, multiple: int) -> torch.Tensor:
-    """Checks that `images` is [B, channels, H, W], and adds zeros below and to the right."""
-    if images.dim() != 4 or images.shape[1] != channels:
-        raise InputError(f"The input is {list(images.shape)}; this model expects [B, {channels}, H, W].")
-    below, right = -images.shape[2] % multiple, -images.shape[3] % multiple
-    return functional.pad(images, (0, right, 0, below)) if below or right else images
 
 
 class Stage(nn.ModuleList):
@@ -97,9 +77,7 @@ class PatchEnds(nn.Module):
         # Spreading comes last, when each pixel is only its logits.
         pixels = self.norm(self.expand(tokens).unflatten(2, (self.patch_size**2, -1)))
         logits = functional.linear(pixels, self.classify.weight.flatten(1), self.classify.bias).flatten(2)
-        return to_image(
-            spread_cells(logits, shape, self.patch_size), [side * self.patch_size for side in shape]
-        )
+        return to_image(spread_cells(logits, shape, self.patch_size), [side * self.patch_size for side in shape])
 
 
 class ConvolutionEnds(nn.Module):
@@ -109,9 +87,7 @@ class ConvolutionEnds(nn.Module):
     def __init__(self, in_channels: int, width: int, num_classes: int, patch_size: int) -> None:
         super().__init__()
         fine = 32
-        self.stem = nn.Sequential(
-            convolution_block(in_channels, fine, stride=2), convolution_block(fine, fine)
-        )
+        self.stem = nn.Sequential(convolution_block(in_channels, fine, stride=2), convolution_block(fine, fine))
         self.embed = nn.Conv2d(fine, width, 3, patch_size // 2, 1)
         self.side = patch_size // 2
         self.expand = Linear(width, self.side**2 * fine)
@@ -161,15 +137,11 @@ class TokenUNet(nn.Module):
         widths = [width << level for level in range(len(depths))]
 
         def stage(level: int, order: int = 1) -> Stage:
-            numbers = range(sum(depths[:level]), sum(depths[: level + 1]))[::order]
-            return Stage(
-                make_block(level, widths[level], drop_path * n / max(1, sum(depths) - 1)) for n in numbers
-            )
+            rates = rising_rates(drop_path, sum(depths))[sum(depths[:level]) : sum(depths[: level + 1])]
+            return Stage(make_block(level, widths[level], rate) for rate in rates[::order])
 
         levels = range(len(depths) - 1)
-        self.ends = (ConvolutionEnds if convolution_ends else PatchEnds)(
-            in_channels, width, num_classes, patch_size
-        )
+        self.ends = (ConvolutionEnds if convolution_ends else PatchEnds)(in_channels, width, num_classes, patch_size)
         self.embed_norm = nn.LayerNorm(width)
         self.encoder = nn.ModuleList(stage(level) for level in levels)
         self.merges = nn.ModuleList(
@@ -178,20 +150,14 @@ class TokenUNet(nn.Module):
         )
         self.neck = stage(len(depths) - 1)
         self.neck_norm = nn.LayerNorm(widths[-1])
-        self.decoder = nn.ModuleList(
-            DecoderStage(widths[level], stage(level, -1)) for level in reversed(levels)
-        )
+        self.decoder = nn.ModuleList(DecoderStage(widths[level], stage(level, -1)) for level in reversed(levels))
         self.output_norm = nn.LayerNorm(width)
         self.auxiliary = fcn_head(widths[1], auxiliary_width, num_classes) if auxiliary_width else None
-        for module in self.modules():
-            if isinstance(module, nn.Linear):
-                nn.init.normal_(module.weight, std=0.02)
-                if module.bias is not None:
-                    nn.init.zeros_(module.bias)
+        initialise_linear_layers(self)
 
     def forward(self, images: torch.Tensor) -> Logits:
-        padded = pad_to_multiple(images, self.in_channels, self.multiple)
-        features, kept = self.ends(padded.contiguous(memory_format=torch.channels_last))
+        padded = prepared(images, self.in_channels, self.multiple)
+        features, kept = self.ends(padded)
         tokens, shape = self.embed_norm(to_tokens(features)), (features.shape[2], features.shape[3])
         skips = []
         for stage, merge in zip(self.encoder, self.merges, strict=True):
@@ -204,10 +170,7 @@ class TokenUNet(nn.Module):
             skip, shape = skips.pop()
             tokens = stage(tokens, skip, shape)
 
-        crop = ..., slice(images.shape[2]), slice(images.shape[3])
-        logits = self.ends.logits(self.output_norm(tokens), shape, kept)[crop].contiguous()
+        logits = at_input_size(self.ends.logits(self.output_norm(tokens), shape, kept), padded, images)
         if self.auxiliary is None or not self.training:
             return logits
-        return logits, functional.interpolate(self.auxiliary(coarser), padded.shape[2:], mode="bilinear")[
-            crop
-        ]
+        return logits, at_input_size(self.auxiliary(coarser), padded, images)

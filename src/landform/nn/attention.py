@@ -51,15 +51,11 @@ class AggregatedAttention(nn.Module):
         if num_heads < 1 or dim % num_heads:
             raise InputError(f"dim must be divisible by num_heads; found {dim} and {num_heads}.")
         if sr_ratio < 1 or window_size < 1 or window_size % 2 == 0:
-            raise InputError(
-                f"Expected sr_ratio >= 1 and an odd window_size; found {sr_ratio} and {window_size}."
-            )
+            raise InputError(f"Expected sr_ratio >= 1 and an odd window_size; found {sr_ratio} and {window_size}.")
         if bias_mode not in ("interpolate", "extrapolate"):
             raise InputError(f"bias_mode is {bias_mode!r}; expected 'interpolate' or 'extrapolate'.")
         self.dim, self.num_heads, self.sr_ratio, self.window_size = dim, num_heads, sr_ratio, window_size
-        self.reference_shape = (
-            None if reference_shape is None else pair("reference_shape", reference_shape, 1)
-        )
+        self.reference_shape = None if reference_shape is None else pair("reference_shape", reference_shape, 1)
         self.bias_mode = bias_mode
 
         depth, slots = dim // num_heads, window_size**2
@@ -88,11 +84,7 @@ class AggregatedAttention(nn.Module):
         else:
             pooled, query = self.kv(self._pool(x, shape)), self.q(x)
             window = Window(
-                self.window_size,
-                self.kv(x),
-                self.relative_pos_bias_local,
-                self.learnable_tokens,
-                self.learnable_bias,
+                self.window_size, self.kv(x), self.relative_pos_bias_local, self.learnable_tokens, self.learnable_bias
             )
         mixed = attention(
             query.unflatten(1, shape),

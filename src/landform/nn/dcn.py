@@ -64,9 +64,7 @@ class DCNv4(nn.Module):
         if dw_kernel_size is not None:
             if dw_kernel_size % 2 == 0:
                 raise InputError(f"dw_kernel_size is {dw_kernel_size}; expected an odd number.")
-            self.offset_mask_dw = nn.Conv2d(
-                channels, channels, dw_kernel_size, 1, dw_kernel_size // 2, groups=channels
-            )
+            self.offset_mask_dw = nn.Conv2d(channels, channels, dw_kernel_size, 1, dw_kernel_size // 2, groups=channels)
         self.offset_mask = Linear(channels, packed_width(group, self._kernel.point_count()))
         if not without_pointwise:
             self.value_proj = Linear(channels, channels)
@@ -151,12 +149,7 @@ class DCNv4Conv2d(nn.Module):
         if isinstance(padding, str):
             kernel = make_kernel(kernel_size, stride, 0, dilation, False)
             span_y, span_x = kernel.span()
-            same = padding == "same" and (kernel.stride_y, kernel.stride_x, span_y % 2, span_x % 2) == (
-                1,
-                1,
-                0,
-                0,
-            )
+            same = padding == "same" and (kernel.stride_y, kernel.stride_x, span_y % 2, span_x % 2) == (1, 1, 0, 0)
             if not same and padding != "valid":
                 raise InputError(
                     f"padding is {padding!r}; expected numbers, 'valid', or 'same' with an odd kernel at stride 1."

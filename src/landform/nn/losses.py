@@ -42,14 +42,16 @@ class FocalLoss(nn.Module):
         logits, one_hot, counted = _prepare(logits, labels)
         margin = logits * (2 * one_hot - 1)
         weight = (one_hot * self.alpha + (1 - one_hot) * (1 - self.alpha)) * counted
-        losses = (weight * torch.sigmoid(-margin) ** self.gamma * -functional.logsigmoid(margin)).mean(
-            (0, 2, 3)
-        )
+        losses = (weight * torch.sigmoid(-margin) ** self.gamma * -functional.logsigmoid(margin)).mean((0, 2, 3))
         return (losses * losses.new_tensor(self.channel_weights or 1.0)).mean()
 
 
 class DiceCrossEntropyLoss(nn.Module):
     """Cross-entropy plus the soft Dice loss of the classes after the first, pooled over the batch."""
+
+    def __init__(self, *, dice_weight: float = 1.0) -> None:
+        super().__init__()
+        self.dice_weight = dice_weight
 
     def forward(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         logits, one_hot, counted = _prepare(logits, labels)
@@ -57,4 +59,4 @@ class DiceCrossEntropyLoss(nn.Module):
         cross_entropy = -(log_probability * one_hot).sum() / counted.sum().clamp(min=1)
         predicted, actual = log_probability[:, 1:].exp() * counted, one_hot[:, 1:]
         dice = (2 * (predicted * actual).sum((0, 2, 3)) + 1) / ((predicted + actual).sum((0, 2, 3)) + 1)
-        return cross_entropy + 1 - dice.mean()
+        return cross_entropy + self.dice_weight * (1 - dice.mean())

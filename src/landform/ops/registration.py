@@ -14,12 +14,7 @@ _LIBRARY = torch.library.Library("landform", "DEF")
 
 
 def define_operator(
-    name: str,
-    arguments: str,
-    *,
-    package: str,
-    differentiable: int,
-    output_shape: Callable[..., tuple[int, ...]],
+    name: str, arguments: str, *, package: str, differentiable: int, output_shape: Callable[..., tuple[int, ...]]
 ) -> Callable[..., torch.Tensor]:
     """Defines `torch.ops.landform.<name>` and `<name>_backward`, and returns the first.
 
@@ -33,9 +28,7 @@ def define_operator(
     """
     tensor_count = arguments.count("Tensor")
     _LIBRARY.define(f"{name}({arguments}) -> Tensor")
-    _LIBRARY.define(
-        f"{name}_backward(Tensor grad, {arguments}) -> ({', '.join(['Tensor'] * differentiable)})"
-    )
+    _LIBRARY.define(f"{name}_backward(Tensor grad, {arguments}) -> ({', '.join(['Tensor'] * differentiable)})")
     forward = getattr(torch.ops.landform, name).default
     backward = getattr(torch.ops.landform, f"{name}_backward").default
 
@@ -56,19 +49,13 @@ def define_operator(
         return *backward(grad, *inputs), *[None] * (len(inputs) - differentiable)
 
     def refuse_second_derivative(*_: Any) -> None:
-        raise BackendError(
-            f"The {name} kernels have no second derivative; use landform.use_backend('reference')."
-        )
+        raise BackendError(f"The {name} kernels have no second derivative; use landform.use_backend('reference').")
 
     _LIBRARY.impl(forward, run_forward, "CPU")
     _LIBRARY.impl(backward, lambda *inputs: kernels().backward(*inputs), "CPU")
+    torch.library.register_fake(forward, lambda *inputs: inputs[0].new_empty(output_shape(*inputs)), lib=_LIBRARY)
     torch.library.register_fake(
-        forward, lambda *inputs: inputs[0].new_empty(output_shape(*inputs)), lib=_LIBRARY
-    )
-    torch.library.register_fake(
-        backward,
-        lambda _, *inputs: tuple(x.new_empty(x.shape) for x in inputs[:differentiable]),
-        lib=_LIBRARY,
+        backward, lambda _, *inputs: tuple(x.new_empty(x.shape) for x in inputs[:differentiable]), lib=_LIBRARY
     )
     torch.library.register_autograd(forward, differentiate, setup_context=save, lib=_LIBRARY)
     torch.library.register_autograd(backward, refuse_second_derivative, lib=_LIBRARY)

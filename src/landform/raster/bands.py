@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from landform.errors import InputError
-from landform.raster.scene import Band, Scene
+from landform.raster.scene import RGB, Band, Pixels, Scene
 
 BandChoice = Sequence[int | str] | None
 
@@ -12,10 +14,7 @@ BandChoice = Sequence[int | str] | None
 def band_names(scene: Scene) -> list[str]:
     """The names that a model trained on this scene records. "band N" stands for one that has none."""
     names = [band.name for band in scene.bands]
-    return [
-        band.name if band.name and names.count(band.name) == 1 else f"band {band.number}"
-        for band in scene.bands
-    ]
+    return [band.name if band.name and names.count(band.name) == 1 else f"band {band.number}" for band in scene.bands]
 
 
 def _listed(bands: Sequence[Band]) -> str:
@@ -46,9 +45,7 @@ def choose_bands(scene: Scene, choice: BandChoice) -> Scene:
 def _matching(scene: Scene, expected: Sequence[str]) -> Sequence[Band] | None:
     own, wanted = ([name.casefold() for name in names] for names in (band_names(scene), expected))
     # A number says what a band is only among as many bands.
-    if set(wanted) <= set(own) and (
-        len(own) == len(wanted) or all(_named(scene.bands, name) for name in wanted)
-    ):
+    if set(wanted) <= set(own) and (len(own) == len(wanted) or all(_named(scene.bands, name) for name in wanted)):
         return [scene.bands[own.index(name)] for name in wanted]
     if len(own) == len(wanted) and all(
         name == own_name or (f"band {place}" in (name, own_name) and name not in own)
@@ -71,6 +68,15 @@ def bind_bands(scene: Scene, expected: Sequence[str], choice: BandChoice = None)
             f"{scene.path} gives the bands {_listed(scene.bands)}; expected {len(expected)}: {', '.join(expected)}. "
             f"List the matching ones in that order, such as --bands {example}."
         )
-    return replace(
-        scene, bands=tuple(Band(band.number, name) for band, name in zip(bands, expected, strict=True))
-    )
+    return replace(scene, bands=tuple(Band(band.number, name) for band, name in zip(bands, expected, strict=True)))
+
+
+def true_colour(pixels: Pixels, names: Sequence[str]) -> np.ndarray:
+    """A picture to look at, [H, W, 3] from 0 to 1: red, green and blue if they are known, else the first bands."""
+    folded = [name.casefold() for name in names]
+    known = [
+        [folded.index(name) for name in colours] for colours in (RGB, ("b4", "b3", "b2")) if set(colours) <= set(folded)
+    ]
+    values = pixels.values[known[0] if known else [0, 1, 2] if len(names) > 2 else [0] * 3].astype(np.float32)
+    low, high = np.percentile(values[:, pixels.valid], (1, 99))
+    return ((values - low) / max(high - low, 1e-12) * pixels.valid).clip(0, 1).transpose(1, 2, 0)

@@ -28,28 +28,25 @@ class Window(NamedTuple):
 
     def overlap(self, other: "Window") -> "Window":
         top, left = max(self.top, other.top), max(self.left, other.left)
-        return Window(
-            top, left, max(top, min(self.bottom, other.bottom)), max(left, min(self.right, other.right))
-        )
+        return Window(top, left, max(top, min(self.bottom, other.bottom)), max(left, min(self.right, other.right)))
 
     def within(self, outer: "Window") -> tuple[Any, slice, slice]:
         """The index of this window in an array, [..., H, W], that covers `outer`."""
-        return (
-            ...,
-            slice(self.top - outer.top, self.bottom - outer.top),
-            slice(self.left - outer.left, self.right - outer.left),
-        )
+        top, left, bottom, right = self.relative_to(outer)
+        return ..., slice(top, bottom), slice(left, right)
 
-    def blocks(self, side: int) -> Iterator["Window"]:
-        for top in range(self.top, self.bottom, side):
-            for left in range(self.left, self.right, side):
-                yield Window(top, left, min(top + side, self.bottom), min(left + side, self.right))
+    def relative_to(self, outer: "Window") -> "Window":
+        return Window(self.top - outer.top, self.left - outer.left, self.bottom - outer.top, self.right - outer.left)
+
+    def blocks(self, height: int, width: int | None = None) -> Iterator["Window"]:
+        width = width or height
+        for top in range(self.top, self.bottom, height):
+            for left in range(self.left, self.right, width):
+                yield Window(top, left, min(top + height, self.bottom), min(left + width, self.right))
 
     def for_rasterio(self, scale_y: float = 1, scale_x: float = 1) -> rasterio.windows.Window:
         height, width = self.shape
-        return rasterio.windows.Window(
-            self.left * scale_x, self.top * scale_y, width * scale_x, height * scale_y
-        )
+        return rasterio.windows.Window(self.left * scale_x, self.top * scale_y, width * scale_x, height * scale_y)
 
 
 @dataclass(frozen=True)
@@ -73,9 +70,7 @@ class Grid:
 
     def resized(self, height: int, width: int) -> "Grid":
         """The same ground in another number of pixels."""
-        return Grid(
-            height, width, self.transform @ Affine.scale(self.width / width, self.height / height), self.crs
-        )
+        return Grid(height, width, self.transform @ Affine.scale(self.width / width, self.height / height), self.crs)
 
     def pixel_size(self) -> tuple[float, float] | None:
         """The (height, width) of the central pixel in metres on the ground, if known."""
@@ -83,6 +78,10 @@ class Grid:
             return None
         down, across = self.ground_steps(np.array([self.width / 2]), np.array([self.height / 2]))
         return float(np.linalg.norm(down)), float(np.linalg.norm(across))
+
+    def pixel_areas(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Square metres on the ellipsoid of the pixel at each place."""
+        return np.linalg.norm(np.cross(*self.ground_steps(columns, rows)), axis=1)
 
     def ground_steps(self, columns: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The step to the next row and to the next column at each place, as [N, 3] vectors in metres.

@@ -38,12 +38,8 @@ def open_raster(path: str) -> Iterator[Any]:
                     f"{MAX_BANDS} bands and at most {MAX_PIXELS:.0e} pixels. Export the part that you need."
                 )
             if dataset.transform.is_identity and dataset.gcps[1]:
-                needs_mask = all(
-                    flags == [rasterio.enums.MaskFlags.all_valid] for flags in dataset.mask_flag_enums
-                )
-                dataset = stack.enter_context(
-                    WarpedVRT(dataset, src_crs=dataset.gcps[1], add_alpha=needs_mask)
-                )
+                needs_mask = all(flags == [rasterio.enums.MaskFlags.all_valid] for flags in dataset.mask_flag_enums)
+                dataset = stack.enter_context(WarpedVRT(dataset, src_crs=dataset.gcps[1], add_alpha=needs_mask))
             yield dataset
     except RasterioError as error:
         raise InputError(

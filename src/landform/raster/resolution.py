@@ -17,7 +17,8 @@ def at_pixel_size(scene: Scene, metres: float | None) -> Scene:
         return scene
     if not all(1 / MOST_REDUCED <= side / metres <= MOST_ENLARGED for side in size):
         raise InputError(
-            f"{scene.path} has pixels of {size[1]:.3g} x {size[0]:.3g} m; the model was trained at {metres:.3g} m, which "
+            f"{scene.path} has pixels of {size[1]:.3g} x {size[0]:.3g} m; the model was trained at "
+            f"{metres:.3g} m, which "
             "is too far off to resample. Train on imagery like it, or pass --native-resolution."
         )
     height, width = scene.grid.height * size[0] / metres, scene.grid.width * size[1] / metres
@@ -32,9 +33,7 @@ def covering_window(window: Window, grid: Grid, other: Grid) -> Window:
     return Window(*(int(edge) for edge in window * scale)).grown(2).overlap(other.window)
 
 
-def interpolate(
-    values: np.ndarray, source: Window, source_grid: Grid, target: Window, grid: Grid
-) -> np.ndarray:
+def interpolate(values: np.ndarray, source: Window, source_grid: Grid, target: Window, grid: Grid) -> np.ndarray:
     """Bilinear values in the `target` window of `grid`, from [C, h, w] `values` in a window of another grid."""
     if grid == source_grid:
         return values

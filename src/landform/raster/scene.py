@@ -41,18 +41,14 @@ class Scene:
         path = os.fspath(path)
         with open_raster(path) as dataset:
             if any("complex" in dtype for dtype in dataset.dtypes):
-                raise InputError(
-                    f"{path} holds complex numbers; expected real ones. Convert it to amplitudes."
-                )
+                raise InputError(f"{path} holds complex numbers; expected real ones. Convert it to amplitudes.")
             names = [
                 description or (colour.name if colour.name in (*RGB, "alpha", "nir") else None)
                 for description, colour in zip(dataset.descriptions, dataset.colorinterp, strict=True)
             ]
             if names[-1] == "alpha" and _holds_measurements(dataset):
                 names[-1] = None
-            stored = tuple(
-                Band(number, name) for number, name in enumerate(RGB if palette_of(dataset) else names, 1)
-            )
+            stored = tuple(Band(number, name) for number, name in enumerate(RGB if palette_of(dataset) else names, 1))
             bands = tuple(band for band in stored if (band.name or "").casefold() != "alpha")
             eight_bit = set(dataset.dtypes) == {"uint8"} and not _is_scaled(dataset)
             return Scene(path, grid_of(dataset), bands or stored, stored, eight_bit)
@@ -72,20 +68,20 @@ class Scene:
                 values = colours.take(dataset.read(1, **place), axis=1, mode="clip")
                 valid, values = values[3] > 0, values[np.array(numbers) - 1]
             else:
-                values = np.stack(
-                    [dataset.read(number, resampling=resampling, **place) for number in numbers]
-                )
+                values = np.stack([dataset.read(number, resampling=resampling, **place) for number in numbers])
                 valid = _observed(dataset, numbers, place)
                 if _is_scaled(dataset):
-                    scale, offset = np.array([dataset.scales, dataset.offsets])[
-                        :, np.array(numbers) - 1, None, None
-                    ]
+                    scale, offset = np.array([dataset.scales, dataset.offsets])[:, np.array(numbers) - 1, None, None]
                     values = values * scale + offset
-        if values.dtype.kind == "f":
-            # Also catches -3.4e38, the usual nodata value, in a file that does not declare it.
-            valid &= (np.abs(values) < 1e30).all(axis=0)
-        values = np.where(valid, values, 0)
-        return Pixels(values.astype(np.float32) if values.itemsize > 4 else values, valid)
+        return finite_pixels(values, valid)
+
+
+def finite_pixels(values: np.ndarray, valid: np.ndarray) -> Pixels:
+    if values.dtype.kind == "f":
+        # Also catches -3.4e38, the usual nodata value, in a file that does not declare it.
+        valid = valid & (np.abs(values) < np.float32(1e30)).all(axis=0)
+    values = np.where(valid, values, 0)
+    return Pixels(values.astype(np.float32) if values.itemsize > 4 else values, valid)
 
 
 def _holds_measurements(dataset: Any) -> bool:

@@ -26,15 +26,9 @@ def _layers(path: str) -> dict[str, tuple[str, str | None]]:
     if path.lower().endswith(".zip"):
         # GDAL does not look into an archive's folders.
         with zipfile.ZipFile(path) as archive:
-            members = [
-                name
-                for name in archive.namelist()
-                if name.lower().endswith(".shp") and "__MACOSX" not in name
-            ]
+            members = [name for name in archive.namelist() if name.lower().endswith(".shp") and "__MACOSX" not in name]
         if members:
-            return {
-                name[:-4]: (f"/vsizip/{Path(path).absolute().as_posix()}/{name}", None) for name in members
-            }
+            return {name[:-4]: (f"/vsizip/{Path(path).absolute().as_posix()}/{name}", None) for name in members}
     return {name: (path, name) for name, geometry in pyogrio.list_layers(path) if geometry}
 
 
@@ -61,23 +55,17 @@ def polygons_in_pixels(features: geopandas.GeoSeries, grid: Grid, name: PathLike
     if features.crs is None and grid.crs is not None:
         raise InputError(f"{name} has no CRS, so it cannot be placed on the scene. Assign its CRS in a GIS.")
     if features.crs is not None and grid.crs is None:
-        raise InputError(
-            f"{name} has a CRS but the scene has none. Georeference the scene, or give a mask raster."
-        )
+        raise InputError(f"{name} has a CRS but the scene has none. Georeference the scene, or give a mask raster.")
     try:
         shapes = (features if grid.crs is None else features.to_crs(grid.crs)).to_numpy().copy()
     except pyproj.exceptions.ProjError as error:
-        raise InputError(
-            f"Cannot convert {name} to the scene's CRS: {error}. Assign its CRS in a GIS."
-        ) from error
+        raise InputError(f"Cannot convert {name} to the scene's CRS: {error}. Assign its CRS in a GIS.") from error
     usable = np.isfinite(shapely.bounds(shapes)).all(axis=1) & (shapely.get_dimensions(shapes) == 2)
     shapes[~usable] = shapely.Polygon()
 
     def to_pixels(points: np.ndarray) -> np.ndarray:
         x, y = points.T
-        if (
-            grid.crs is not None and grid.crs.is_geographic
-        ):  # Takes longitudes to the scene's side of the antimeridian.
+        if grid.crs is not None and grid.crs.is_geographic:  # Takes longitudes to the scene's side of the antimeridian.
             centre, _ = grid.transform @ (grid.width / 2, grid.height / 2)
             x = x - 360 * np.round((x - centre) / 360)
         return np.stack(~grid.transform @ (x, y), axis=1)
@@ -111,9 +99,7 @@ class Polygons:
         return Polygons(polygons_in_pixels(read_layer(path, layer).geometry, grid, path))
 
     def cover(self, window: Window) -> np.ndarray:
-        near = self.shapes[
-            self._index.query(shapely.box(window.left, window.top, window.right, window.bottom))
-        ]
+        near = self.shapes[self._index.query(shapely.box(window.left, window.top, window.right, window.bottom))]
         if len(near) == 0:
             return np.zeros(window.shape, dtype=bool)
         moved = shapely.transform(near, lambda points: points - (window.left, window.top))

@@ -32,17 +32,8 @@ def write_cog(
     """
     draft = path.with_suffix(".draft")
     profile = {"height": grid.height, "width": grid.width, "transform": grid.transform, "crs": grid.crs}
-    layout = {
-        "tiled": True,
-        "compress": "zstd",
-        "zstd_level": 1,
-        "bigtiff": "if_safer",
-        "photometric": "minisblack",
-    }
-    with (
-        rasterio.Env(**GDAL_SETTINGS),
-        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-    ):
+    layout = {"tiled": True, "compress": "zstd", "zstd_level": 1, "bigtiff": "if_safer", "photometric": "minisblack"}
+    with rasterio.Env(**GDAL_SETTINGS), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
         if colours:
             layout["photometric"] = "palette"
         with rasterio.open(
@@ -53,11 +44,6 @@ def write_cog(
                 dataset.write_colormap(1, dict(enumerate(colours)))
             yield dataset
         resampling = "nearest" if colours else "average"
-        options = {
-            "compress": "deflate",
-            "bigtiff": "if_safer",
-            "num_threads": "all_cpus",
-            "resampling": resampling,
-        }
+        options = {"compress": "deflate", "bigtiff": "if_safer", "num_threads": "all_cpus", "resampling": resampling}
         rasterio.shutil.copy(draft, path, driver="COG", **options)
         rasterio.shutil.delete(draft)

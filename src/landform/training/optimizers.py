@@ -21,17 +21,13 @@ class Muon(torch.optim.Optimizer):
         by_shape = defaultdict(list)
         for parameter in parameters:
             by_shape[parameter.shape].append(parameter)
-        super().__init__(
-            [{"params": same} for same in by_shape.values()], {"lr": lr, "weight_decay": weight_decay}
-        )
+        super().__init__([{"params": same} for same in by_shape.values()], {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             parameters = group["params"]
-            grads = torch.stack(
-                [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-            ).flatten(2)
+            grads = torch.stack([torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]).flatten(2)
             state = self.state[parameters[0]]
             if not state:
                 state["momentum"] = torch.zeros_like(grads)
@@ -55,24 +51,26 @@ def _orthogonalised(matrices: torch.Tensor) -> torch.Tensor:
 
 
 def make_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    """Muon, if chosen, takes the hidden weight matrices and AdamW the rest. Only weights decay."""
-    layers = [module for module in network.modules() if isinstance(module, nn.Linear | nn.Conv2d)]
-    weights = [layer.weight for layer in layers]
-    hidden = [
-        weight
-        for weight in weights
-        if recipe.optimizer == "muon"
-        and min(weight.shape[:2]) >= 24  # Not the first, last or depthwise layers.
-    ]
-    decayed, others = set(weights) - set(hidden), set(network.parameters()) - set(weights)
+    """Muon, if chosen, takes the hidden weight matrices, and AdamW the rest."""
+    modules, parameters = list(network.modules()), list(network.parameters())
+    weights = {module.weight for module in modules if isinstance(module, nn.Linear | nn.Conv2d)}
+    norms = {
+        p
+        for module in modules
+        if isinstance(module, nn.LayerNorm | nn.GroupNorm | nn.BatchNorm2d)
+        for p in module.parameters()
+    }
+    decayed = {"weights": weights, "all-but-norms": set(parameters) - norms, "all": set(parameters)}[recipe.decay_on]
+    # First, last and depthwise layers have a short side.
+    hidden = {weight for weight in weights if recipe.optimizer == "muon" and min(weight.shape[:2]) >= 24}
     groups = [
         {
-            "params": [parameter for parameter in network.parameters() if parameter in members],
-            "weight_decay": decay,
+            "params": [p for p in parameters if p not in hidden and (p in decayed) == decays],
+            "weight_decay": recipe.weight_decay * decays,
         }
-        for members, decay in ((decayed, recipe.weight_decay), (others, 0.0))
+        for decays in (True, False)
     ]
-    optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, lr=recipe.learning_rate, fused=True)]
+    optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, fused=True)]
     if hidden:
-        optimizers.append(Muon(hidden, lr=recipe.learning_rate, weight_decay=recipe.weight_decay))  # type: ignore[arg-type]
+        optimizers.append(Muon([p for p in parameters if p in hidden], lr=0, weight_decay=recipe.weight_decay))
     return optimizers

@@ -1,5 +1,7 @@
 """Derives what to train, and for how long, from the data and the device."""
 
+import math
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -7,20 +9,22 @@ import torch
 from pydantic import BaseModel
 
 from landform.checkpoint import ModelInfo
+from landform.data.classification import ClassificationData
+from landform.data.examples import Source
 from landform.data.segmentation import SegmentationData
+from landform.data.summary import Part, Summary
 from landform.devices import prefers_bfloat16
-from landform.models.registry import resolve_options
+from landform.errors import InputError
+from landform.models.presets import PRESETS, Task
+from landform.models.registry import preset_of, resolve_options
+from landform.raster.scaling import Scaling
+from landform.raster.scene import RGB
 from landform.training.recipe import Recipe
+from landform.training.tasks import Data
 
 DEFAULT_EPOCHS = 40
 DEFAULT_STEPS = 600, 20_000  # The least and the most.
-
-
-class Part(BaseModel):
-    """The training or the validation data."""
-
-    pieces: int
-    class_counts: list[int]
+_IMAGENET = {"mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375]}
 
 
 class Plan(BaseModel):
@@ -28,35 +32,34 @@ class Plan(BaseModel):
 
     format_version: Literal[1] = 1
     data: str
-    labels: str  # How stored values were read.
+    labels: str
     split: str
     training: Part
     validation: Part
-    validation_pieces: list[str]
-    model: ModelInfo
     recipe: Recipe
     minutes: float | None
     seed: int
     device: str
     precision: Literal["bf16-mixed", "32-true"]
+    model: ModelInfo
+    validation_pieces: list[str]
+
+    def budget(self) -> str:
+        limits = (self.recipe.steps, "steps"), (self.minutes, "minutes")
+        return " or ".join(f"{limit:,g} {unit}" for limit, unit in limits if limit)
 
     def describe(self) -> str:
         info, recipe = self.model, self.recipe
 
         def part(counted: Part) -> str:
-            total = sum(counted.class_counts)
-            shares = [
-                f"{count / total:.1%} {name}"
-                for name, count in zip(info.classes, counted.class_counts, strict=True)
-            ]
-            return f"{total:,} pixels in {counted.pieces} pieces; {', '.join(shares[-1:] if len(shares) == 2 else shares)}"
+            total, counts = (sum(counted.class_counts), list(zip(info.classes, counted.class_counts, strict=True)))
+            if info.task == "classification":
+                return f"{total:,} images; " + ", ".join(f"{count:,} {name}" for name, count in counts)
+            shares = [f"{count / total:.1%} {name}" for name, count in counts[len(counts) == 2 :]]
+            return f"{total:,} pixels in {counted.pieces} pieces; {', '.join(shares)}"
 
         scalings = zip(info.bands, info.scaling.mean, info.scaling.std, strict=True)
-        limits = [
-            f"{limit:g} {unit}"
-            for limit, unit in ((recipe.steps, "steps"), (self.minutes, "minutes"))
-            if limit
-        ]
+        start = "pretrained" if recipe.pretrained else "from scratch"
         rows = {
             "data": self.data + (f", {info.pixel_size:g} m pixels" if info.pixel_size else ""),
             "bands": ", ".join(f"{name} ({mean:.4g} +- {std:.3g})" for name, mean, std in scalings),
@@ -64,51 +67,119 @@ class Plan(BaseModel):
             "split": self.split,
             "training": part(self.training),
             "validation": part(self.validation),
-            "model": f"{info.model}, on batches of {recipe.batch_size} x {info.window} x {info.window}",
-            "schedule": f"{' or '.join(limits)}; {recipe.optimizer} at {recipe.learning_rate:g}; {recipe.loss} loss",
+            "model": f"{info.model}, {start}, on batches of {recipe.batch_size} x {info.window} x {info.window}",
+            "schedule": f"{self.budget()}; {recipe.optimizer} at {recipe.learning_rate:g}; {recipe.loss} loss",
             "device": f"{self.device}, {'bfloat16' if self.precision == 'bf16-mixed' else 'float32'}",
         }
         return "\n".join(["Plan", *(f"  {name:<11}{text}" for name, text in rows.items())])
 
 
-def make_plan(
-    data: SegmentationData,
-    recipe: Recipe,
-    *,
-    name: str,
-    device: torch.device,
-    minutes: float | None,
-    seed: int,
-) -> Plan:
-    training, validation = (
-        Part(pieces=len(pieces), class_counts=data.class_counts(pieces).sum(axis=0).tolist())
-        for pieces in (data.training, data.validation)
+def check_settings(recipe: Recipe, source: Source, *, minutes: float | None, seed: int) -> None:
+    """Raises for whatever can be seen to be wrong before the data is read."""
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise InputError(f"--minutes is {minutes}; expected a number above 0.")
+    if (recipe.steps is not None and recipe.steps < 1) or not 0 <= seed < 2**63:
+        raise InputError(f"Expected --steps of 1 or more and a --seed of 0 or more; found {recipe.steps} and {seed}.")
+    task = source.task()
+    if recipe.model and (preset := preset_of(recipe.model)).task != task:
+        raise InputError(
+            f"{recipe.model} is a model for {preset.task}, but {source.data} is a dataset for {task}. Choose "
+            f"another --model."
+        )
+    if recipe.model:
+        resolve_options(recipe.model, 128, recipe.model_options)
+    if task == "classification" and recipe.loss not in (None, "cross-entropy"):
+        raise InputError(f"The recipe's loss is {recipe.loss}; a classifier needs cross-entropy.")
+    if task == "segmentation" and recipe.classes:
+        raise InputError(f"The recipe names class folders, but {source.data} is a dataset for segmentation.")
+
+
+def load_data(source: Source, recipe: Recipe, device: torch.device) -> Data:
+    if source.task() == "segmentation":
+        return SegmentationData(source, window=recipe.window)
+    return ClassificationData(
+        Path(source.data),
+        bands=source.bands,
+        window=recipe.window,
+        largest_window=224 if device.type == "cuda" else 128,
+        classes=recipe.classes,
+        validation_share=recipe.validation_share,
+        test_share=recipe.test_share,
     )
-    model = recipe.model or ("dca-unet-small" if device.type == "cuda" else "dca-unet-tiny")
-    steps = recipe.steps
-    if steps is None and minutes is None:
-        steps_an_epoch = sum(training.class_counts) / (data.window**2 * recipe.batch_size)
+
+
+def _complete(recipe: Recipe, task: Task, summary: Summary, device: torch.device, timed: bool) -> Recipe:
+    """The recipe with all that it left open."""
+    segments = task == "segmentation"
+    model = recipe.model or f"{'dca-unet' if segments else 'dvit'}-{'small' if device.type == 'cuda' else 'tiny'}"
+    pretrained = model not in PRESETS if recipe.pretrained is None else recipe.pretrained
+    # Muon's full-size updates would wash out pretrained weights.
+    optimizer = recipe.optimizer or ("adamw" if pretrained else "muon")
+    batch_size = recipe.batch_size or (8 if segments else 32)
+    steps, steps_an_epoch = recipe.steps, summary.crops_an_epoch / batch_size
+    if steps is None and recipe.epochs:
+        steps = math.ceil(recipe.epochs * steps_an_epoch)
+    if steps is None and not timed:
         steps = int(np.clip(DEFAULT_EPOCHS * steps_an_epoch, *DEFAULT_STEPS))
+    zoom = recipe.augmentation.zoom or ((1, 1) if segments else (1, 1.5))
+    return recipe.changed(
+        model=model,
+        pretrained=pretrained,
+        window=summary.window,
+        batch_size=batch_size,
+        steps=steps,
+        optimizer=optimizer,
+        learning_rate=recipe.learning_rate or (3e-3 if optimizer == "muon" else 1e-3),
+        loss=recipe.loss or ("dice-cross-entropy" if segments else "cross-entropy"),
+        augmentation=recipe.augmentation.model_copy(update={"zoom": zoom}),
+    )
+
+
+def _scaling(recipe: Recipe, summary: Summary) -> Scaling:
+    if recipe.scaling == "data":
+        return summary.scaling
+    if tuple(summary.bands) != RGB or not summary.scaling.eight_bit:
+        raise InputError(
+            f"The recipe's ImageNet scaling needs 8-bit RGB; the bands are {', '.join(summary.bands)}. Set "
+            f"'scaling: data'."
+        )
+    return summary.scaling.model_copy(update=_IMAGENET)
+
+
+def make_plan(data: Data, recipe: Recipe, *, name: str, device: torch.device, minutes: float | None, seed: int) -> Plan:
+    summary = data.summary
+    task: Task = "segmentation" if isinstance(data, SegmentationData) else "classification"
+    recipe = _complete(recipe, task, summary, device, timed=minutes is not None)
+    model = str(recipe.model)
+    shared = (
+        "bands",
+        "classes",
+        "pixel_size",
+        "window",
+        "image_side",
+        "left_out_classes",
+        "trained_on",
+        "validated_on",
+    )
     return Plan(
         data=name,
-        labels=data.encoding.describe(),
-        split=data.split,
-        training=training,
-        validation=validation,
-        validation_pieces=[f"{piece.example.name} {list(piece.core)}" for piece in data.validation],
-        model=ModelInfo(
-            task="segmentation",
-            model=model,
-            options=resolve_options(model, data.window, recipe.model_options),
-            bands=data.bands,
-            scaling=data.scaling,
-            classes=data.classes,
-            pixel_size=data.pixel_size,
-            window=data.window,
-        ),
-        recipe=recipe.model_copy(update={"model": model, "window": data.window, "steps": steps}),
+        labels=summary.labels,
+        split=summary.split,
+        training=summary.training,
+        validation=summary.validation,
+        recipe=recipe,
         minutes=minutes,
         seed=seed,
         device=str(device),
-        precision="bf16-mixed" if prefers_bfloat16(device) else "32-true",
+        precision="bf16-mixed" if recipe.precision == "auto" and prefers_bfloat16(device) else "32-true",
+        model=ModelInfo(
+            task=task,
+            model=model,
+            options=resolve_options(model, summary.window, recipe.model_options),
+            scaling=_scaling(recipe, summary),
+            overlap=recipe.overlap,
+            blending=recipe.blending,
+            **{field: getattr(summary, field) for field in shared},
+        ),
+        validation_pieces=summary.validation_pieces,
     )

@@ -58,7 +58,9 @@ class Run:
             self._draw_curves(draft / CURVES)
 
     def _write_plan(self, folder: Path) -> None:
-        (folder / PLAN).write_text(self.plan.model_dump_json(indent=2), encoding="utf-8")
+        (folder / PLAN).write_text(
+            self.plan.model_dump_json(indent=2, exclude={"model": {"trained_on", "validated_on"}}), encoding="utf-8"
+        )
 
     def _draw_curves(self, path: Path) -> None:
         figure = Figure(figsize=(9, 3.4))

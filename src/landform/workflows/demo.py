@@ -6,8 +6,9 @@ from pathlib import Path
 
 from landform.data.synthetic import paint_scene, write_part
 from landform.files import PathLike, check_output, staged
+from landform.mapping.scoring import Evaluation
 from landform.raster.grid import Window
-from landform.workflows.evaluate import Evaluation, evaluate
+from landform.workflows.evaluate import evaluate
 from landform.workflows.map import Map, map_scenes
 from landform.workflows.train import train
 
@@ -23,9 +24,7 @@ class Demo:
     evaluation: Evaluation
 
 
-def demo(
-    out: PathLike = "demo", *, minutes: float = 1.25, device: str = "auto", overwrite: bool = False
-) -> Demo:
+def demo(out: PathLike = "demo", *, minutes: float = 1.25, device: str = "auto", overwrite: bool = False) -> Demo:
     """Paints a synthetic scene, trains on its western part, and maps and scores the eastern part.
 
     Args:
@@ -37,7 +36,7 @@ def demo(
     out = Path(out)
     check_output(
         out,
-        ["run", "map", *(f"{name}.{kind}" for name in PARTS for kind in ("tif", "gpkg"))],
+        ["run", "map", "scores", *(f"{name}.{kind}" for name in PARTS for kind in ("tif", "gpkg"))],
         overwrite=overwrite,
     )
     logger.info("Painting a synthetic scene into %s.", out)
@@ -46,15 +45,10 @@ def demo(
         for name, part in PARTS.items():
             write_part(image, polygons, part, draft / f"{name}.tif")
     run = train(
-        out / "west.tif",
-        labels=out / "west.gpkg",
-        out=out / "run",
-        minutes=minutes,
-        device=device,
-        overwrite=True,
+        out / "west.tif", labels=out / "west.gpkg", out=out / "run", minutes=minutes, device=device, overwrite=True
     )
     (result,) = map_scenes(out / "east.tif", model=run, out=out / "map", device=device, overwrite=True)
     scores = evaluate(
-        run, out / "east.tif", labels=out / "east.gpkg", out=result.folder, device=device, overwrite=True
+        run, out / "east.tif", labels=out / "east.gpkg", out=out / "scores", device=device, overwrite=True
     )
     return Demo(result, scores)

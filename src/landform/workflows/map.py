@@ -2,30 +2,42 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import geopandas
+import numpy as np
 
 from landform.allocator import reusing_memory
 from landform.checkpoint import TrainedModel, load
+from landform.data.labels import BINARY
 from landform.errors import InputError
 from landform.files import PathLike, check_output, staged
+from landform.inventory.areas import AREAS, class_areas
 from landform.inventory.layers import INVENTORY, layer_of, write_geopackage
 from landform.inventory.outlines import trace_regions
-from landform.mapping.predictor import DEFAULT_OVERLAP, Predictor
-from landform.mapping.rasters import CLASSES, PROBABILITY, write_rasters
+from landform.mapping.choice import make_predictor
+from landform.mapping.predictor import Predictor
+from landform.mapping.rasters import (
+    CLASSES,
+    CONFIDENCE,
+    LANDSLIDE_COLOURS,
+    PROBABILITY,
+    land_cover_colours,
+    write_rasters,
+)
 from landform.progress import track
 from landform.raster.bands import BandChoice, bind_bands
-from landform.raster.grid import Grid
+from landform.raster.grid import Grid, Window
 from landform.raster.opening import open_raster
 from landform.raster.scaling import sample_scene
 from landform.raster.scene import Scene
 from landform.raster.writing import NODATA
+from landform.report.tables import Rows, write_csv
 
 logger = logging.getLogger(__name__)
-MAP_FILES = (PROBABILITY, CLASSES, INVENTORY)
+MAP_FILES = (PROBABILITY, CONFIDENCE, CLASSES, INVENTORY, AREAS)
 
 
 @dataclass(frozen=True)
@@ -33,12 +45,15 @@ class Map:
     """What `map_scenes` made of one scene.
 
     Attributes:
-        folder: Holds probability.tif, classes.tif and, for a landslide model, inventory.gpkg.
-        landslides: The inventory's polygons; None for a model of more than two classes.
+        folder: Holds classes.tif, and probability.tif or a classifier's confidence.tif. A landslide model adds
+            inventory.gpkg, and a land-cover model areas.csv.
+        landslides: The inventory's polygons, from a landslide model.
+        areas: The rows of areas.csv, from a land-cover model.
     """
 
     folder: Path
-    landslides: geopandas.GeoDataFrame | None = field(repr=False)
+    landslides: geopandas.GeoDataFrame | None = field(default=None, repr=False)
+    areas: Rows | None = field(default=None, repr=False)
 
 
 def map_scenes(
@@ -48,7 +63,7 @@ def map_scenes(
     model: PathLike | TrainedModel,
     bands: BandChoice = None,
     threshold: float | None = None,
-    overlap: float = DEFAULT_OVERLAP,
+    overlap: float | None = None,
     native_resolution: bool = False,
     device: str = "auto",
     overwrite: bool = False,
@@ -73,7 +88,7 @@ def map_scenes(
     for folder in folders:
         check_output(folder, MAP_FILES, overwrite=overwrite)
     model = model if isinstance(model, TrainedModel) else load(model)
-    predictor = Predictor(
+    predictor = make_predictor(
         model, device=device, threshold=threshold, overlap=overlap, native_resolution=native_resolution
     )
     opened = [_open(path, predictor, bands) for path in paths]
@@ -93,13 +108,9 @@ def _open(path: PathLike, predictor: Predictor, bands: BandChoice) -> Scene:
     scene = bind_bands(Scene.open(path), predictor.model.bands, bands)
     sample = sample_scene(scene)
     if sample.size == 0:
-        raise InputError(
-            f"Every pixel of {path} is nodata; expected imagery. Check its nodata value and its mask."
-        )
+        raise InputError(f"Every pixel of {path} is nodata; expected imagery. Check its nodata value and its mask.")
     predictor.model.scaling.check(sample, eight_bit=scene.eight_bit, name=scene.path)
-    bound = ", ".join(
-        f"{band.number} as {name}" for band, name in zip(scene.bands, predictor.model.bands, strict=True)
-    )
+    bound = ", ".join(f"{band.number} as {name}" for band, name in zip(scene.bands, predictor.model.bands, strict=True))
     logger.info("%s: %d x %d pixels, bands %s.", path, scene.grid.width, scene.grid.height, bound)
     if note := predictor.check(scene):
         logger.info("%s %s.", path, note)
@@ -107,23 +118,35 @@ def _open(path: PathLike, predictor: Predictor, bands: BandChoice) -> Scene:
 
 
 def _map(scene: Scene, predictor: Predictor, folder: Path) -> Map:
-    classes, landslides = predictor.model.classes, None
+    classes, grid = predictor.model.classes, scene.grid
+    segments = predictor.model.info.task == "segmentation"
+    finds_landslides = segments and tuple(classes) == BINARY
+    levels, names = (PROBABILITY, classes[len(classes) == 2 :]) if segments else (CONFIDENCE, ["confidence"])
+    colours = LANDSLIDE_COLOURS if finds_landslides else land_cover_colours(len(classes))
     with reusing_memory(), staged(folder) as draft:
         windows = track(predictor.block_windows(scene), f"Mapping {Path(scene.path).name}")
-        write_rasters(draft, scene.grid, classes, (predictor.predict(scene, window) for window in windows))
-        if len(classes) == 2:
-            landslides = _write_inventory(draft, scene.grid)
-    if landslides is None:
-        (folder / INVENTORY).unlink(missing_ok=True)  # It belonged to the map that was overwritten.
-    return Map(folder, landslides)
-
-
-def _write_inventory(folder: Path, grid: Grid) -> geopandas.GeoDataFrame:
-    with open_raster(str(folder / CLASSES)) as dataset:
-        slides = trace_regions(lambda window: dataset.read(1, window=window.for_rasterio()) == 1, grid.window)
-        seen = trace_regions(
-            lambda window: dataset.read(1, window=window.for_rasterio()) != NODATA, grid.window
+        write_rasters(
+            draft / levels, names, classes, colours, grid, (predictor.predict(scene, window) for window in windows)
         )
+        with open_raster(str(draft / CLASSES)) as dataset:
+
+            def read(window: Window) -> np.ndarray:
+                return dataset.read(1, window=window.for_rasterio())
+
+            if finds_landslides:
+                result = Map(folder, landslides=_write_inventory(draft, read, grid))
+            else:
+                result = Map(folder, areas=(areas := class_areas(read, grid, classes)))
+                write_csv(draft / AREAS, areas)
+        of_the_old_map = [name for name in MAP_FILES if not (draft / name).exists()]
+    for name in of_the_old_map:
+        (folder / name).unlink(missing_ok=True)
+    return result
+
+
+def _write_inventory(folder: Path, read: Callable[[Window], np.ndarray], grid: Grid) -> geopandas.GeoDataFrame:
+    slides = trace_regions(lambda window: read(window) == 1, grid.window)
+    seen = trace_regions(lambda window: read(window) != NODATA, grid.window)
     layers = {"landslides": layer_of(slides, grid), "footprint": layer_of(seen, grid)}
     write_geopackage(folder / INVENTORY, layers)
     return layers["landslides"]

@@ -1,23 +1,18 @@
 """`landform train`."""
 
 import logging
-import math
 import os
 import time
 from pathlib import Path
 
 from landform.data.examples import Source
-from landform.data.segmentation import SegmentationData
 from landform.devices import choose_device
-from landform.errors import InputError
 from landform.files import PathLike, check_output
-from landform.models.registry import preset_of
 from landform.raster.bands import BandChoice
 from landform.training.loop import Trainer
-from landform.training.plan import make_plan
-from landform.training.recipe import Recipe
+from landform.training.plan import check_settings, load_data, make_plan
+from landform.training.recipe import Recipe, load_recipe
 from landform.training.run import RUN_FILES, Run
-from landform.training.segmentation import Segmentation
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +26,8 @@ def train(
     mapped_area: PathLike | None = None,
     bands: BandChoice = None,
     model: str | None = None,
-    recipe: Recipe | None = None,
+    recipe: Recipe | PathLike | None = None,
+    pretrained: bool | None = None,
     minutes: float | None = None,
     steps: int | None = None,
     seed: int = 0,
@@ -41,38 +37,28 @@ def train(
     """Checks the data, derives a plan from it, and trains a model into a run folder.
 
     Args:
-        data: A folder of images and masks, or a scene.
+        data: A folder of images and masks, a folder of class folders, or a scene.
         out: The run folder.
         labels: For a scene: its landslide polygons, or a mask raster.
         layer: The layer of `labels`, if it has several.
         mapped_area: Polygons around the part of the scene that was mapped. The rest is left out.
         bands: The bands to use, by number from 1 or by name. By default, all but alpha.
-        model: One of `list_models()`. By default, a size that suits the device.
-        recipe: Training settings.
+        model: One of `list_models()`, or a timm classifier. By default, a size that suits the device.
+        recipe: Training settings: a `Recipe`, a built-in one's name or a YAML file.
+        pretrained: Whether to start from pretrained weights. By default, only models named as in timm do.
         minutes: Fits the schedule into this time, reading the data included.
         steps: The length of the schedule. On a CPU, the same steps and seed give the same weights.
         seed: For the first weights, the order of the data and its augmentation.
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         overwrite: Replaces a run that is already in `out`.
     """
-    started = time.monotonic()
-    if minutes is not None and not 0 < minutes < math.inf:
-        raise InputError(f"--minutes is {minutes}; expected a number above 0.")
-    if (steps is not None and steps < 1) or not 0 <= seed < 2**63:
-        raise InputError(
-            f"Expected --steps of 1 or more and a --seed of 0 or more; found {steps} and {seed}."
-        )
-    recipe = recipe or Recipe()
-    recipe = recipe.model_copy(update={"model": model or recipe.model, "steps": steps or recipe.steps})
-    if recipe.model:
-        preset_of(recipe.model)
+    started, source = time.monotonic(), Source(data, labels, layer, mapped_area, bands)
+    recipe = load_recipe(recipe).changed(model=model, steps=steps, pretrained=pretrained)
+    check_settings(recipe, source, minutes=minutes, seed=seed)
     chosen_device = choose_device(device)
     check_output(Path(out), RUN_FILES, overwrite=overwrite)
 
-    dataset = SegmentationData(Source(data, labels, layer, mapped_area, bands), window=recipe.window)
+    dataset = load_data(source, recipe, chosen_device)
     plan = make_plan(dataset, recipe, name=os.fspath(data), device=chosen_device, minutes=minutes, seed=seed)
     logger.info(plan.describe())
-    task = Segmentation(dataset, plan.recipe)
-    run = Run(Path(out), plan, task.main_score)
-    Trainer(task, run).fit(started=started)
-    return run
+    return Trainer(dataset, plan).fit(Path(out), started=started)

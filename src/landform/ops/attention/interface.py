@@ -84,9 +84,7 @@ def _output_shape(
         (heads, sum(head_parameter_sizes(depth, window))),
     ]
     if found != expected or window < 0 or (window and window % 2 == 0):
-        raise InputError(
-            f"Attention got shapes {found} and window {window}; expected {expected} and an odd window."
-        )
+        raise InputError(f"Attention got shapes {found} and window {window}; expected {expected} and an odd window.")
     return expected[0]
 
 

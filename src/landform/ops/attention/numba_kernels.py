@@ -7,13 +7,7 @@ import functools
 
 import torch
 
-from landform.ops.attention.geometry import (
-    NORM_FLOOR,
-    Geometry,
-    geometry_of,
-    head_parameter_sizes,
-    window_mask,
-)
+from landform.ops.attention.geometry import NORM_FLOOR, Geometry, geometry_of, head_parameter_sizes, window_mask
 from landform.ops.attention.numba_tile import (
     Head,
     Planes,
@@ -61,23 +55,13 @@ def attention_forward(
     tile, memory = carve_tile(lanes, scratch, shape)
     pooled, memory = planes_at(memory, depth, strides.pooled), memory + (2 * depth + 1) * strides.pooled
     for task in range(first_task, end_task):
-        image, number, start = (
-            task // (shape.heads * bands),
-            task // bands % shape.heads,
-            task % bands * strides.band,
-        )
+        image, number, start = (task // (shape.heads * bands), task // bands % shape.heads, task % bands * strides.band)
         end, head = min(start + strides.band, area), head_at(parameters, shape, number, 1)
         bias = table + number * shape.table_rows * shape.table_columns
         local = planes_at(memory + (strides.margin - start), depth, strides.local)
         if task == first_task or start == 0:
             fill_planes(
-                lanes,
-                pooled,
-                pooled_source + (image * keys * 2 * channels + number * depth),
-                shape,
-                0,
-                keys,
-                keys,
+                lanes, pooled, pooled_source + (image * keys * 2 * channels + number * depth), shape, 0, keys, keys
             )
         if shape.window:
             source = local_source + (image * area * 2 * channels + number * depth)
@@ -87,24 +71,12 @@ def attention_forward(
             attend(lanes, tile, query + place, local, pooled, head, bias, starts, places, shape, first, count)
             weights = tile.weights + shape.window * shape.window * size(lanes)
             values = local.values + first
-            mix(
-                lanes,
-                tile.result,
-                tile.local,
-                values,
-                local.stride,
-                weights,
-                pooled.values,
-                pooled.stride,
-                shape,
-            )
+            mix(lanes, tile.result, tile.local, values, local.stride, weights, pooled.values, pooled.stride, shape)
             transpose(lanes, output + place, channels, tile.result, size(lanes), depth, count)
 
 
 @routine
-def _through_normalise(
-    lanes: Lanes, grad: Pointer, unit: Pointer, stride: int, inverse: Vector, depth: int
-) -> None:
+def _through_normalise(lanes: Lanes, grad: Pointer, unit: Pointer, stride: int, inverse: Vector, depth: int) -> None:
     """Turns the gradient of unit vectors into that of the vectors that they came from."""
     along = where(inverse < 1 / NORM_FLOOR, dot(lanes, grad, stride, unit, stride, depth), 0)
     for channel in range(depth):
@@ -113,9 +85,7 @@ def _through_normalise(
 
 
 @routine
-def _write_planes(
-    lanes: Lanes, target: Pointer, grad: Planes, planes: Planes, shape: Geometry, area: int
-) -> None:
+def _write_planes(lanes: Lanes, target: Pointer, grad: Planes, planes: Planes, shape: Geometry, area: int) -> None:
     """The backward pass of `fill_planes`."""
     channels, depth = shape.heads * shape.depth, shape.depth
     for pixel in range(0, area, size(lanes)):
@@ -123,20 +93,12 @@ def _write_planes(
         _through_normalise(lanes, grad.keys + pixel, planes.keys + pixel, planes.stride, inverse, depth)
         for half in range(2):
             source = grad.keys + (half * depth * grad.stride + pixel)
-            transpose(
-                lanes, target + (2 * pixel + half) * channels, 2 * channels, source, grad.stride, depth, count
-            )
+            transpose(lanes, target + (2 * pixel + half) * channels, 2 * channels, source, grad.stride, depth, count)
 
 
 @routine
 def _add_to_pooled(
-    lanes: Lanes,
-    plane: Pointer,
-    stride: int,
-    vectors: Pointer,
-    weights: Pointer,
-    spare: Pointer,
-    shape: Geometry,
+    lanes: Lanes, plane: Pointer, stride: int, vectors: Pointer, weights: Pointer, spare: Pointer, shape: Geometry
 ) -> None:
     """`plane[channel, key] += sum over queries of vectors[channel] * weights[key]`."""
     width, keys = size(lanes), shape.pool_height * shape.pool_width
@@ -154,9 +116,7 @@ def _through_softmax(
     keys = shape.pool_height * shape.pool_width
     for slot in range(slots):
         values = local.values + (first + slot_shift(shape, slot))
-        weight = dot(lanes, grad.result, width, values, local.stride, depth) * load(
-            lanes, tile.inside + slot * width
-        )
+        weight = dot(lanes, grad.result, width, values, local.stride, depth) * load(lanes, tile.inside + slot * width)
         store(grad.local + slot * width, weight)
         store(grad.weights + slot * width, weight)
     weights = grad.weights + slots * width
@@ -164,10 +124,7 @@ def _through_softmax(
     mean = dot(lanes, grad.weights, width, tile.weights, width, slots + keys)
     for key in range(slots + keys):
         place = key * width
-        store(
-            grad.weights + place,
-            (load(lanes, grad.weights + place) - mean) * load(lanes, tile.weights + place),
-        )
+        store(grad.weights + place, (load(lanes, grad.weights + place) - mean) * load(lanes, tile.weights + place))
 
 
 @routine
@@ -181,13 +138,7 @@ def _through_window(
         grad_logit, grad_weight = load(lanes, grad.weights + place), load(lanes, grad.local + place)
         add_scaled_rows(lanes, grad_local.keys + pixel, stride, grad_logit, tile.scaled, width, depth)
         add_scaled_rows(
-            lanes,
-            grad_local.values + pixel,
-            stride,
-            load(lanes, tile.local + place),
-            grad.result,
-            width,
-            depth,
+            lanes, grad_local.values + pixel, stride, load(lanes, tile.local + place), grad.result, width, depth
         )
         add_scaled_rows(lanes, sums.tokens + place, slots * width, grad_weight, tile.unit, width, depth)
         add_to(lanes, sums.window_bias + place, 1, grad_logit)
@@ -241,10 +192,7 @@ def attention_backward(
     tile, memory = carve_tile(lanes, scratch, shape)
     grad, memory = carve_tile(lanes, memory, shape)
     pooled, memory = planes_at(memory, depth, strides.pooled), memory + (2 * depth + 1) * strides.pooled
-    local, spare = (
-        planes_at(memory + strides.margin, depth, strides.local),
-        memory + (2 * depth + 1) * strides.local,
-    )
+    local, spare = (planes_at(memory + strides.margin, depth, strides.local), memory + (2 * depth + 1) * strides.local)
     sums, memory = head_at(spare + width * width, shape, 0, width), spare + (width + packed) * width
     grad_pooled, memory = planes_at(memory, depth, strides.pooled), memory + 2 * depth * strides.pooled
     grad_local = planes_at(memory + strides.margin, depth, strides.local)
@@ -277,17 +225,7 @@ def attention_backward(
             _add_to_pooled(lanes, grad_pooled.keys, pooled.stride, tile.scaled, grad_logits, spare, shape)
             _add_to_pooled(lanes, grad_pooled.values, pooled.stride, grad.result, weights, spare, shape)
             near = local.keys + first
-            mix(
-                lanes,
-                grad.scaled,
-                grad.weights,
-                near,
-                local.stride,
-                grad_logits,
-                pooled.keys,
-                pooled.stride,
-                shape,
-            )
+            mix(lanes, grad.scaled, grad.weights, near, local.stride, grad_logits, pooled.keys, pooled.stride, shape)
             _through_query(lanes, sums, grad, tile, head, load(lanes, places + first), shape)
             transpose(lanes, grad_query + place, channels, grad.unit, width, depth, count)
 
@@ -330,9 +268,7 @@ def _scratch(shape: Geometry, strides: Strides) -> int:
 def _prepare(*inputs: torch.Tensor, window: int) -> tuple[Geometry, torch.dtype, list[torch.Tensor]]:
     query, local, pooled, parameters, table, rows, columns = inputs
     shape, precision = geometry_of(query, table, rows, columns, window), precision_of(*inputs)
-    for firsts, pixels, room in zip(
-        (rows.tolist(), columns.tolist()), query.shape[1:3], table.shape[1:], strict=True
-    ):
+    for firsts, pixels, room in zip((rows.tolist(), columns.tolist()), query.shape[1:3], table.shape[1:], strict=True):
         if min(firsts) < 0 or max(firsts) + pixels > room:
             raise IndexError("The position bias reaches outside its table.")
     starts = torch.add(columns, rows[:, None], alpha=shape.table_columns).long()
@@ -363,8 +299,7 @@ def backward(grad_output: torch.Tensor, *inputs: torch.Tensor) -> tuple[torch.Te
         attention_backward,
         *(LaneCount(TILE), *grads, *by_image, readable(grad_output), *tensors, shape, strides),
         tasks=shape.batch * shape.heads,
-        scratch=2 * _scratch(shape, strides)
-        + (TILE + sum(head_parameter_sizes(shape.depth, shape.window))) * TILE,
+        scratch=2 * _scratch(shape, strides) + (TILE + sum(head_parameter_sizes(shape.depth, shape.window))) * TILE,
         precision=precision,
     )
     grads += [grad.sum(0) for grad in by_image]

@@ -59,13 +59,7 @@ def carve_tile(lanes: Lanes, memory: Pointer, shape: Geometry) -> tuple[Tile, Po
     inside = memory + (3 * channels + size(lanes))
     weights = inside + 2 * slots
     tile = Tile(
-        memory,
-        memory + channels,
-        memory + 2 * channels,
-        memory + 3 * channels,
-        inside,
-        inside + slots,
-        weights,
+        memory, memory + channels, memory + 2 * channels, memory + 3 * channels, inside, inside + slots, weights
     )
     return tile, weights + (slots + shape.pool_height * shape.pool_width * size(lanes))
 
@@ -90,17 +84,12 @@ def slot_shift(shape: Geometry, slot: int) -> int:
 
 
 @inlined
-def dot(
-    lanes: Lanes, left: Pointer, left_stride: int, right: Pointer, right_stride: int, rows: int
-) -> Vector:
+def dot(lanes: Lanes, left: Pointer, left_stride: int, right: Pointer, right_stride: int, rows: int) -> Vector:
     """The sum over rows of `left * right`, lane by lane."""
     even = odd = splat(lanes, 0)
     for row in range(rows):
         # Two chains of sums, taken in turn, hide the latency of one.
-        even, odd = (
-            odd,
-            fma(load(lanes, left + row * left_stride), load(lanes, right + row * right_stride), even),
-        )
+        even, odd = (odd, fma(load(lanes, left + row * left_stride), load(lanes, right + row * right_stride), even))
     return even + odd
 
 
@@ -128,13 +117,7 @@ def fill_planes(
                 for channel in range(shape.depth):
                     store(target + channel * planes.stride, splat(lanes, 0))
             transpose(
-                lanes,
-                target,
-                planes.stride,
-                source + (2 * pixel + half) * channels,
-                2 * channels,
-                count,
-                shape.depth,
+                lanes, target, planes.stride, source + (2 * pixel + half) * channels, 2 * channels, count, shape.depth
             )
         store(planes.inverse + pixel, normalise(lanes, planes.keys + pixel, planes.stride, shape.depth))
 
@@ -171,9 +154,7 @@ def add_position_bias(
                     logits + (key * size(lanes) + lane),
                 )
                 if reverse:
-                    store_first(
-                        lanes, entry, load_first(lanes, entry, run) + load_first(lanes, logit, run), run
-                    )
+                    store_first(lanes, entry, load_first(lanes, entry, run) + load_first(lanes, logit, run), run)
                 else:
                     store_first(lanes, logit, load_first(lanes, entry, run), size(lanes) - lane)
         lane += run
@@ -202,17 +183,14 @@ def attend(
     scale = head.temperature[0] * load(lanes, places + first)
     for channel in range(depth):
         store(
-            tile.scaled + channel * width,
-            (load(lanes, tile.unit + channel * width) + head.embedding[channel]) * scale,
+            tile.scaled + channel * width, (load(lanes, tile.unit + channel * width) + head.embedding[channel]) * scale
         )
 
     for slot in range(slots):
         y = load(lanes, places + (area + first)) + (slot // shape.window - shape.window // 2)
         x = load(lanes, places + (2 * area + first)) + (slot % shape.window - shape.window // 2)
         inside = (y >= 0) & (y < shape.height) & (x >= 0) & (x < shape.width)
-        logit = dot(
-            lanes, tile.scaled, width, local.keys + (first + slot_shift(shape, slot)), local.stride, depth
-        )
+        logit = dot(lanes, tile.scaled, width, local.keys + (first + slot_shift(shape, slot)), local.stride, depth)
         store(tile.inside + slot * width, where(inside, splat(lanes, 1), 0))
         store(tile.weights + slot * width, where(inside, logit + head.window_bias[slot], -1e30))
     logits = tile.weights + slots * width
@@ -234,21 +212,12 @@ def attend(
     multiply(lanes, tile.local, width, head.tokens, (1, slots), tile.unit, width, slots, depth, False)
     for slot in range(slots):
         weight = load(lanes, tile.local + slot * width) + load(lanes, tile.weights + slot * width)
-        store(
-            tile.local + slot * width,
-            (weight + head.token_bias[slot]) * load(lanes, tile.inside + slot * width),
-        )
+        store(tile.local + slot * width, (weight + head.token_bias[slot]) * load(lanes, tile.inside + slot * width))
 
 
 @inlined
 def add_scaled_rows(
-    lanes: Lanes,
-    target: Pointer,
-    target_stride: int,
-    factor: Vector,
-    source: Pointer,
-    source_stride: int,
-    rows: int,
+    lanes: Lanes, target: Pointer, target_stride: int, factor: Vector, source: Pointer, source_stride: int, rows: int
 ) -> None:
     for row in range(rows):
         add_to(lanes, target + row * target_stride, factor, load(lanes, source + row * source_stride))
@@ -268,11 +237,7 @@ def mix(
 ) -> None:
     """Sets the tile `target` to a weighted sum of the window's and the pooled vectors."""
     width, keys = size(lanes), shape.pool_height * shape.pool_width
-    multiply(
-        lanes, target, width, pooled, (pooled_stride, 1), pooled_weights, width, shape.depth, keys, False
-    )
+    multiply(lanes, target, width, pooled, (pooled_stride, 1), pooled_weights, width, shape.depth, keys, False)
     for slot in range(shape.window * shape.window):
         weight = load(lanes, window_weights + slot * width)
-        add_scaled_rows(
-            lanes, target, width, weight, local + slot_shift(shape, slot), local_stride, shape.depth
-        )
+        add_scaled_rows(lanes, target, width, weight, local + slot_shift(shape, slot), local_stride, shape.depth)

@@ -3,13 +3,7 @@
 import torch
 from torch.nn import functional
 
-from landform.ops.attention.geometry import (
-    NORM_FLOOR,
-    bias_index,
-    geometry_of,
-    head_parameter_sizes,
-    window_mask,
-)
+from landform.ops.attention.geometry import NORM_FLOOR, bias_index, geometry_of, head_parameter_sizes, window_mask
 from landform.ops.backend import precision_of, without_autocast
 
 
@@ -56,10 +50,6 @@ def attention(
             key, value = map(by_head, local.chunk(2, dim=-1))
             local_logits = (scaled_query[..., None] * windows(unit(key))).sum(-2) + window_bias
             weights = torch.cat([local_logits.masked_fill(~inside, -torch.inf), logits], dim=-1).softmax(-1)
-            local_weights = (
-                weights[..., :slots] + unit_query @ tokens.view(-1, shape.depth, slots) + token_bias
-            )
-            output = (local_weights[..., None, :] * windows(value)).sum(-1) + weights[
-                ..., slots:
-            ] @ pooled_value
+            local_weights = weights[..., :slots] + unit_query @ tokens.view(-1, shape.depth, slots) + token_bias
+            output = (local_weights[..., None, :] * windows(value)).sum(-1) + weights[..., slots:] @ pooled_value
     return output.transpose(1, 2).reshape(query.shape).to(query.dtype)

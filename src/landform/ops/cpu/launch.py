@@ -71,9 +71,7 @@ def readable(tensor: torch.Tensor) -> torch.Tensor:
     return (tensor.float() if tensor.dtype == torch.float16 else tensor).contiguous()
 
 
-def launch(
-    kernel: Callable[..., None], *arguments: Any, tasks: int, scratch: int, precision: torch.dtype
-) -> None:
+def launch(kernel: Callable[..., None], *arguments: Any, tasks: int, scratch: int, precision: torch.dtype) -> None:
     """Calls `kernel(first_task, end_task, scratch, *arguments)` on each thread, over its share of `tasks`.
 
     Results are the same for any number of threads as long as no two tasks write to the same place.
@@ -121,9 +119,7 @@ def _describe(kind: Any, precision: torch.dtype) -> tuple[Any, str]:
 
 
 @functools.cache
-def _specialise(
-    kernel: Callable[..., None], precision: torch.dtype, *kinds: Any
-) -> tuple[Any, struct.Struct]:
+def _specialise(kernel: Callable[..., None], precision: torch.dtype, *kinds: Any) -> tuple[Any, struct.Struct]:
     def share(first: int, end: int, job: Any) -> None:
         tasks, threads, scratch, memory, arguments = job[0]
         kernel(tasks * first // threads, tasks * end // threads, memory + first * scratch, *arguments)

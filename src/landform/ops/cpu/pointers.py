@@ -51,9 +51,7 @@ def _convert(builder: Any, value: Any, target: Any) -> Any:
     bits = builder.bitcast(value, _shaped_like(value, INT32))
     odd = builder.and_(builder.lshr(bits, _integer_like(value, 16)), _integer_like(value, 1))
     rounded = builder.add(builder.add(bits, odd), _integer_like(value, 0x7FFF))
-    rounded = builder.select(
-        builder.fcmp_unordered("uno", value, value), _integer_like(value, 0x7FC00000), rounded
-    )
+    rounded = builder.select(builder.fcmp_unordered("uno", value, value), _integer_like(value, 0x7FC00000), rounded)
     return builder.trunc(builder.lshr(rounded, _integer_like(value, 16)), _shaped_like(value, INT16))
 
 
@@ -111,9 +109,7 @@ def emit_store(builder: Any, pointer: Any, vector: Any) -> None:
 
 def _is_full(builder: Any, lanes: Any, count: Any) -> Any:
     """Masked access is slow without AVX-512, so full vectors branch around it."""
-    return (
-        ir.IntType(1)(1) if lanes.always_full else builder.icmp_signed(">=", count, INT64(lanes.vector.count))
-    )
+    return ir.IntType(1)(1) if lanes.always_full else builder.icmp_signed(">=", count, INT64(lanes.vector.count))
 
 
 def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
@@ -207,9 +203,7 @@ def address_of(_typing: Any, pointer: Any) -> Any:
 @intrinsic
 def at_address(_typing: Any, like: Any, address: Any) -> Any:
     """A pointer to `address`, with the element type of `like`."""
-    return like(like, types.int64), lambda _context, builder, _, values: builder.inttoptr(
-        values[1], values[0].type
-    )
+    return like(like, types.int64), lambda _context, builder, _, values: builder.inttoptr(values[1], values[0].type)
 
 
 @intrinsic

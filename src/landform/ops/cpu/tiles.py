@@ -19,9 +19,7 @@ def _unzip_pairs(builder: Any, rows: list[Any], order: list[int]) -> list[Any]:
 
 
 @intrinsic
-def _transpose_block(
-    _typing: Any, lanes: Any, target: Any, target_stride: Any, source: Any, source_stride: Any
-) -> Any:
+def _transpose_block(_typing: Any, lanes: Any, target: Any, target_stride: Any, source: Any, source_stride: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         vector = ir.VectorType(context.get_value_type(lanes.vector.dtype), BLOCK)
         starts = [builder.gep(values[3], [builder.mul(values[4], INT64(row))]) for row in range(BLOCK)]
@@ -37,13 +35,7 @@ def _transpose_block(
 
 @routine
 def transpose(
-    lanes: Lanes,
-    target: Pointer,
-    target_stride: int,
-    source: Pointer,
-    source_stride: int,
-    rows: int,
-    columns: int,
+    lanes: Lanes, target: Pointer, target_stride: int, source: Pointer, source_stride: int, rows: int, columns: int
 ) -> None:
     """`target[column, row] = source[row, column]`."""
     for top in range(0, rows, BLOCK):

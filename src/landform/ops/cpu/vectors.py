@@ -260,9 +260,7 @@ def fold(builder: Any, vector: Any, count: int) -> Any:
     while vector.type.count > count:
         lanes = list(range(vector.type.count))
         half = len(lanes) // 2
-        vector = builder.fadd(
-            *(shuffle(builder, vector, vector, part) for part in (lanes[:half], lanes[half:]))
-        )
+        vector = builder.fadd(*(shuffle(builder, vector, vector, part) for part in (lanes[:half], lanes[half:])))
     return vector
 
 

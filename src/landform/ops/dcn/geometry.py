@@ -57,24 +57,12 @@ class Kernel(NamedTuple):
             if not (self.remove_center and (column, row) == (self.width // 2, self.height // 2))
         ]
 
-    def geometry(
-        self, value_shape: tuple[int, ...], packed: int, groups: int, offset_scale: float
-    ) -> Geometry:
+    def geometry(self, value_shape: tuple[int, ...], packed: int, groups: int, offset_scale: float) -> Geometry:
         batch, height, width, channels = value_shape
         out_height, out_width = self.output_shape(height, width)
         span_y, span_x = self.span()
         return Geometry(
-            *(
-                batch,
-                height,
-                width,
-                out_height,
-                out_width,
-                groups,
-                channels // groups,
-                self.point_count(),
-                packed,
-            ),
+            *(batch, height, width, out_height, out_width, groups, channels // groups, self.point_count(), packed),
             *(self.stride_y, self.stride_x, span_y // 2 - self.pad_y, span_x // 2 - self.pad_x, offset_scale),
         )
 

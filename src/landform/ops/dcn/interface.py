@@ -20,9 +20,7 @@ def pair(name: str, size: Size, minimum: int) -> tuple[int, int]:
     return sizes[0], sizes[1]
 
 
-def make_kernel(
-    kernel_size: Size, stride: Size, padding: Size, dilation: Size, remove_center: bool
-) -> Kernel:
+def make_kernel(kernel_size: Size, stride: Size, padding: Size, dilation: Size, remove_center: bool) -> Kernel:
     kernel = Kernel(
         *pair("kernel_size", kernel_size, 1),
         *pair("stride", stride, 1),
@@ -75,14 +73,10 @@ def dcnv4(
     return _operator(value, offset_mask, groups, list(kernel), float(offset_scale))
 
 
-def _output_shape(
-    value: torch.Tensor, offset_mask: torch.Tensor, groups: int, kernel: Kernel
-) -> tuple[int, ...]:
+def _output_shape(value: torch.Tensor, offset_mask: torch.Tensor, groups: int, kernel: Kernel) -> tuple[int, ...]:
     """Raises unless the shapes fit each other: the kernels trust them."""
     if value.dim() != 4 or groups < 1 or value.shape[3] % groups:
-        raise InputError(
-            f"value is {list(value.shape)}; expected [B, H, W, C] with C divisible by {groups} groups."
-        )
+        raise InputError(f"value is {list(value.shape)}; expected [B, H, W, C] with C divisible by {groups} groups.")
     batch, height, width, channels = value.shape
     pixels = (batch, *kernel.output_shape(height, width))
     if pixels[1] < 1 or pixels[2] < 1:
@@ -131,9 +125,7 @@ class DCNv4Function:
     ) -> torch.Tensor:
         """`dcnv4` under the official 15 arguments. `im2col_step` has no effect on the result and is ignored."""
         if input.shape[-1] != group * group_channels:
-            raise InputError(
-                f"input has {input.shape[-1]} channels; expected {group} groups of {group_channels}."
-            )
+            raise InputError(f"input has {input.shape[-1]} channels; expected {group} groups of {group_channels}.")
         return dcnv4(
             input,
             offset_mask,

@@ -92,10 +92,7 @@ def gather(
     clear(taps.spare, shape.groups * depth)
     for run in range(first_run, end_run):
         first, items = prepare_run(lanes, point_count, scratch, run, value, offset_mask, grid, shape)
-        group, (next_points, next_pixels) = (
-            first % shape.groups,
-            _ahead(value, offset_mask, shape, first + items),
-        )
+        group, (next_points, next_pixels) = (first % shape.groups, _ahead(value, offset_mask, shape, first + items))
         for item in range(items):
             if _is_large(shape):
                 _prefetch_points(next_points + 3 * points * item, points)
@@ -108,9 +105,7 @@ def gather(
                         taps.weights + (item * points + point),
                         taps.addresses + (item * points + point),
                     )
-                    top_left, top_right, low_left, low_right = _corners(
-                        wide, value, addresses, plane, channel, count
-                    )
+                    top_left, top_right, low_left, low_right = _corners(wide, value, addresses, plane, channel, count)
                     upper += fma(weights[0], top_left, weights[plane] * top_right)
                     lower += fma(weights[2 * plane], low_left, weights[3 * plane] * low_right)
                 store_first(wide, output + ((first + item) * depth + part * size(wide)), upper + lower, count)
@@ -139,9 +134,7 @@ def _point_gradients(
     for point in range(0, items * known(point_count), BLOCK):
         block = products + point * BLOCK
         left_a, right_a = unzip(_four_points(lanes, block), _four_points(lanes, block + 4 * BLOCK))
-        left_b, right_b = unzip(
-            _four_points(lanes, block + 8 * BLOCK), _four_points(lanes, block + 12 * BLOCK)
-        )
+        left_b, right_b = unzip(_four_points(lanes, block + 8 * BLOCK), _four_points(lanes, block + 12 * BLOCK))
         (top_left, low_left), (top_right, low_right) = unzip(left_a, left_b), unzip(right_a, right_b)
         x, y = load(lanes, taps.x + point), load(lanes, taps.y + point)
         live, factor = x >= 0, scale * load(lanes, taps.mask + point)
@@ -154,13 +147,7 @@ def _point_gradients(
 
 @routine
 def _pack_points(
-    lanes: Lanes,
-    point_count: Fixed,
-    memory: Pointer,
-    target: Pointer,
-    shape: Geometry,
-    first: int,
-    items: int,
+    lanes: Lanes, point_count: Fixed, memory: Pointer, target: Pointer, shape: Geometry, first: int, items: int
 ) -> None:
     """Writes a run's points in the layout of offset_mask, with zeros in its padding."""
     points, taps = known(point_count), taps_at(memory, point_count)
@@ -203,10 +190,7 @@ def offset_gradients(
     clear(taps.spare, shape.groups * depth)
     for run in range(first_run, end_run):
         first, items = prepare_run(lanes, point_count, memory, run, value, offset_mask, grid, shape)
-        group, (next_points, next_pixels) = (
-            first % shape.groups,
-            _ahead(value, offset_mask, shape, first + items),
-        )
+        group, (next_points, next_pixels) = (first % shape.groups, _ahead(value, offset_mask, shape, first + items))
         for item in range(items):
             if _is_large(shape):
                 _prefetch_points(next_points + 3 * points * item, points)
@@ -220,18 +204,13 @@ def offset_gradients(
                         wide, value, taps.addresses + place, plane, channel, count
                     )
                     upper = _add(
-                        unzip_in_quads(
-                            narrow(lanes, upstream * first_corner), narrow(lanes, upstream * second)
-                        )
+                        unzip_in_quads(narrow(lanes, upstream * first_corner), narrow(lanes, upstream * second))
                     )
-                    lower = _add(
-                        unzip_in_quads(narrow(lanes, upstream * third), narrow(lanes, upstream * fourth))
-                    )
+                    lower = _add(unzip_in_quads(narrow(lanes, upstream * third), narrow(lanes, upstream * fourth)))
                     # Each quad now holds a part of the four corners' dot products.
                     product = _add(unzip_in_quads(upper, lower))
                     store(
-                        products + place * BLOCK,
-                        product + load(lanes, products + place * BLOCK) if part else product,
+                        products + place * BLOCK, product + load(lanes, products + place * BLOCK) if part else product
                     )
             group = 0 if group + 1 == shape.groups else group + 1
         _point_gradients(lanes, point_count, memory, products, items, shape.offset_scale)
@@ -264,15 +243,11 @@ def scatter(
         clear(taps.spare, (area + 1) * size(wide))
         for first in range(image * out_area, (image + 1) * out_area, run_items(points)):
             items = min(run_items(points), (image + 1) * out_area - first)
-            read_points(
-                lanes, point_count, scratch, offset_mask, grid, shape, first, group, (group, group + 1), items
-            )
+            read_points(lanes, point_count, scratch, offset_mask, grid, shape, first, group, (group, group + 1), items)
             make_taps(lanes, point_count, scratch, items, shape, sums, size(wide))
             for item in range(items):
                 if _is_large(shape):
-                    _prefetch_points(
-                        offset_mask + ((first + item + items) * shape.packed + 3 * points * group), points
-                    )
+                    _prefetch_points(offset_mask + ((first + item + items) * shape.packed + 3 * points * group), points)
                     prefetch(grad_output + ((first + item + items) * channels + channel))
                 upstream = load_first(wide, grad_output + ((first + item) * channels + channel), count)
                 for corner in range(4):
@@ -286,12 +261,7 @@ def scatter(
 
 @functools.lru_cache(maxsize=256)
 def _leading_arguments(
-    value_shape: torch.Size,
-    packed: int,
-    groups: int,
-    kernel: tuple[int, ...],
-    scale: float,
-    precision: torch.dtype,
+    value_shape: torch.Size, packed: int, groups: int, kernel: tuple[int, ...], scale: float, precision: torch.dtype
 ) -> tuple[LaneCount, LaneCount, Fixed, Fixed, torch.Tensor, Geometry]:
     shape = Kernel(*kernel).geometry(value_shape, packed, groups, scale)
     grid = torch.tensor(Kernel(*kernel).grid(), dtype=precision, device="cpu").T
@@ -312,9 +282,7 @@ def forward(
     value: torch.Tensor, offset_mask: torch.Tensor, groups: int, kernel: list[int], offset_scale: float
 ) -> torch.Tensor:
     precision, pixels = precision_of(value, offset_mask), readable(value)
-    leading = _leading_arguments(
-        value.shape, offset_mask.shape[3], groups, tuple(kernel), offset_scale, precision
-    )
+    leading = _leading_arguments(value.shape, offset_mask.shape[3], groups, tuple(kernel), offset_scale, precision)
     shape = leading[-1]
     output = pixels.new_empty((shape.batch, shape.out_height, shape.out_width, value.shape[3]))
     launch(
@@ -336,9 +304,7 @@ def backward(
     offset_scale: float,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     precision = precision_of(value, offset_mask)
-    leading = _leading_arguments(
-        value.shape, offset_mask.shape[3], groups, tuple(kernel), offset_scale, precision
-    )
+    leading = _leading_arguments(value.shape, offset_mask.shape[3], groups, tuple(kernel), offset_scale, precision)
     _, wide, _, parts, _, shape = leading
     upstream, pixels, packed = readable(grad_output), readable(value), readable(offset_mask)
     grad_value, grad_offset_mask = pixels.new_empty(pixels.shape), packed.new_empty(packed.shape)

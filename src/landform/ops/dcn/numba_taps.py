@@ -60,10 +60,7 @@ def read_points(
 ) -> None:
     """Unpacks `items` items from `group` of `pixel` on, taking of each pixel the groups in the range `groups`."""
     points, taps = known(point_count), taps_at(memory, point_count)
-    end, grid_y = (
-        shape.batch * shape.out_height * shape.out_width * shape.packed,
-        grid + padded(lanes, points),
-    )
+    end, grid_y = (shape.batch * shape.out_height * shape.out_width * shape.packed, grid + padded(lanes, points))
     row, column = pixel // shape.out_width % shape.out_height, pixel % shape.out_width
     for item in range(items):
         centre_x, centre_y = column * shape.stride_x + shape.origin_x, row * shape.stride_y + shape.origin_y
@@ -87,13 +84,7 @@ def read_points(
 
 @routine
 def make_taps(
-    lanes: Lanes,
-    point_count: Fixed,
-    memory: Pointer,
-    items: int,
-    shape: Geometry,
-    pixels: Pointer,
-    pixel_stride: int,
+    lanes: Lanes, point_count: Fixed, memory: Pointer, items: int, shape: Geometry, pixels: Pointer, pixel_stride: int
 ) -> None:
     """Finds the corners of each point among `pixels`. Points that are not live get an x fraction of -1."""
     taps, plane = taps_at(memory, point_count), plane_size(known(point_count))
@@ -115,10 +106,7 @@ def make_taps(
         store(weights + 2 * plane, lower * (1 - x))
         store(weights + 3 * plane, lower * x)
 
-        addresses, corner = (
-            taps.addresses + point,
-            origin + to_integers(top) * step_y + to_integers(left) * step_x,
-        )
+        addresses, corner = (taps.addresses + point, origin + to_integers(top) * step_y + to_integers(left) * step_x)
         has_top, has_bottom = live & (top >= 0), live & (top < shape.height - 1)
         has_left, has_right = left >= 0, left < shape.width - 1
         store(addresses, where(has_top & has_left, corner, outside))
@@ -149,13 +137,5 @@ def prepare_run(
     first, count = image * items + start, min(run_items(shape.points), items - start)
     pixel, group = first // shape.groups, first % shape.groups
     read_points(lanes, point_count, memory, offset_mask, grid, shape, pixel, group, (0, shape.groups), count)
-    make_taps(
-        lanes,
-        point_count,
-        memory,
-        count,
-        shape,
-        value + image * shape.height * shape.width * channels,
-        channels,
-    )
+    make_taps(lanes, point_count, memory, count, shape, value + image * shape.height * shape.width * channels, channels)
     return first, count

@@ -31,10 +31,7 @@ def dcnv4(
     image = torch.arange(shape.batch, device=device)[:, None, None, None, None]
     group = torch.arange(groups, device=device)[:, None]
     corners = [
-        (
-            bordered[image, row.long() + 2, column.long() + 2, group]
-            * (weight * y_share * x_share)[..., None]
-        ).sum(-2)
+        (bordered[image, row.long() + 2, column.long() + 2, group] * (weight * y_share * x_share)[..., None]).sum(-2)
         for row, y_share in ((top, 1 - (y - top)), (top + 1, y - top))
         for column, x_share in ((left, 1 - (x - left)), (left + 1, x - left))
     ]

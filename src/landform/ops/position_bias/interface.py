@@ -8,9 +8,7 @@ from landform.ops.position_bias import reference
 from landform.ops.registration import define_operator
 
 
-def bias_table(
-    y: torch.Tensor, x: torch.Tensor, first: torch.nn.Linear, second: torch.nn.Linear
-) -> torch.Tensor:
+def bias_table(y: torch.Tensor, x: torch.Tensor, first: torch.nn.Linear, second: torch.nn.Linear) -> torch.Tensor:
     """`second(relu(first([y, x])))` for every pair, as [heads, len(y), len(x)], in float32 or float64.
 
     The hidden layer is larger than the attention that it serves, so the kernels never store it.
@@ -27,9 +25,7 @@ def _output_shape(
 ) -> tuple[int, ...]:
     (heads, units), (rows,), (columns,) = weight.shape, y.shape, x.shape
     if hidden_layer.shape != (3, units) or units % 32:
-        raise InputError(
-            f"The hidden layer is {list(hidden_layer.shape)}; expected [3, {units}], a multiple of 32."
-        )
+        raise InputError(f"The hidden layer is {list(hidden_layer.shape)}; expected [3, {units}], a multiple of 32.")
     return heads, rows, columns
 
 

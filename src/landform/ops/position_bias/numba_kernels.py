@@ -71,16 +71,7 @@ def table_backward(
             upstream = grad_table + row * columns
             start = y[row] * load(lanes, layer + unit) + load(lanes, layer + (2 * units + unit))
             multiply(
-                lanes,
-                grad_hidden,
-                width,
-                upstream,
-                (1, rows * columns),
-                weight + unit,
-                units,
-                columns,
-                heads,
-                False,
+                lanes, grad_hidden, width, upstream, (1, rows * columns), weight + unit, units, columns, heads, False
             )
             grad_start = grad_slope = splat(lanes, 0)
             for column in range(columns):
@@ -89,16 +80,7 @@ def table_backward(
                 passed = where(level > 0, load(lanes, grad_hidden + column * width), 0)
                 grad_start, grad_slope = grad_start + passed, fma(x[column], passed, grad_slope)
             multiply(
-                lanes,
-                grad_weight + unit,
-                units,
-                upstream,
-                (rows * columns, 1),
-                hidden,
-                width,
-                heads,
-                columns,
-                True,
+                lanes, grad_weight + unit, units, upstream, (rows * columns, 1), hidden, width, heads, columns, True
             )
             add_to(lanes, grad_layer + unit, y[row], grad_start)
             add_to(lanes, grad_layer + (units + unit), 1, grad_slope)
@@ -125,12 +107,7 @@ def backward(
     grads = layer.new_zeros(layer.shape), weight.new_zeros(weight.shape)
     launch(
         table_backward,
-        *(
-            LaneCount(TILE),
-            *grads,
-            *(tensor.contiguous() for tensor in (grad_table, layer, weight, y, x)),
-            sizes,
-        ),
+        *(LaneCount(TILE), *grads, *(tensor.contiguous() for tensor in (grad_table, layer, weight, y, x)), sizes),
         tasks=sizes.units // TILE,
         scratch=2 * sizes.columns * TILE,
         precision=layer.dtype,

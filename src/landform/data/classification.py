@@ -1,0 +1,138 @@
+"""Class folders, checked and split, as batches for a classifier."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from landform.data.chips import Batch, cut_image, pixel_size_of, scaling_of
+from landform.data.class_folders import ClassFolder, Picture, class_numbers, open_pictures, read_pictures
+from landform.data.duplicates import duplicate_groups
+from landform.data.splitting import stratify
+from landform.data.summary import Part, Summary
+from landform.errors import InputError
+from landform.raster.bands import BandChoice, band_names
+from landform.raster.grid import Window
+
+MAX_CLASSES = 254
+Item = tuple[Picture, int]
+
+
+class ClassificationData:
+    """Training and validation images. A test folder is never read; a folder without splits keeps a test part.
+
+    Args:
+        root: The dataset's folder.
+        bands: The user's choice of bands.
+        window: The side that images are resized to; None takes their own, up to `largest_window`.
+        largest_window: See `window`.
+        classes: The classes to use; None takes all.
+        validation_share: Of each class, if the dataset has no validation split.
+        test_share: Of each class, if the dataset has no splits at all.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        *,
+        bands: BandChoice = None,
+        window: int | None = None,
+        largest_window: int = 128,
+        classes: Sequence[str] | None = None,
+        validation_share: float = 0.1,
+        test_share: float = 0.1,
+    ) -> None:
+        folder = ClassFolder(root)
+        if folder.splits[0] not in ("train", "all"):
+            raise InputError(f"{root} has only {' and '.join(folder.splits)}; expected a train folder too.")
+        by_split = {split: folder.files(split) for split in folder.splits if split != "test"}
+        present = list(by_split[folder.splits[0]])
+        self.classes = _chosen_classes(present, classes, root)
+        entries = [
+            (file, self.classes.index(present[number]), split)
+            for split, by_class in by_split.items()
+            for number, files in zip(class_numbers(list(by_class), present, root), by_class.values(), strict=True)
+            for file in files
+            if present[number] in self.classes
+        ]
+        scenes = open_pictures([file for file, _, _ in entries], None, bands)
+        image_side = round(np.median([math.sqrt(scene.grid.height * scene.grid.width) for scene in scenes]))
+        self.window = window or min(largest_window, 32 * math.ceil(image_side / 32))
+        pictures, labels = (read_pictures(scenes, side=self.window), np.array([label for _, label, _ in entries]))
+
+        if "val" in by_split:
+            parts, method = np.array([split for _, _, split in entries]), "the dataset's own"
+        else:
+            groups = duplicate_groups(
+                [picture.digest for picture in pictures], np.stack([picture.thumbnail for picture in pictures])
+            )
+            parts = stratify(labels, groups, {"val": validation_share, "test": test_share * ("all" in by_split)})
+            method = f"by class, with copies together; {np.sum(parts == 'test'):,} images kept for testing"
+        self.training, self.validation = (
+            [(pictures[n], int(labels[n])) for n in np.flatnonzero(parts == part)] for part in ("train", "val")
+        )
+        if not self.validation:
+            raise InputError(
+                f"{root} has too few different images to keep some for validation; expected several of each class."
+            )
+        self.summary = Summary(
+            bands=band_names(scenes[0]),
+            scaling=scaling_of([picture.sample for picture, _ in self.training], scenes),
+            classes=self.classes,
+            pixel_size=pixel_size_of(scenes),
+            window=self.window,
+            labels=f"{len(self.classes)} class folders",
+            split=method,
+            training=self._part(self.training),
+            validation=self._part(self.validation),
+            validation_pieces=[Path(picture.scene.path).relative_to(root).as_posix() for picture, _ in self.validation],
+            trained_on=[picture.digest for picture, _ in self.training],
+            validated_on=[picture.digest for picture, _ in self.validation],
+            crops_an_epoch=len(self.training),
+            image_side=image_side,
+            left_out_classes=[name for name in present if name not in self.classes],
+        )
+
+    def _part(self, items: Sequence[Item]) -> Part:
+        return Part(
+            pieces=len(items),
+            class_counts=np.bincount([label for _, label in items], minlength=len(self.classes)).tolist(),
+        )
+
+    def training_batches(self, size: int, seed: int, *, zoom: tuple[float, float] = (1, 1)) -> Iterator[Batch]:
+        """Endless shuffled epochs. Each image is enlarged by a random factor in `zoom`, and cropped anywhere."""
+        random, queue = np.random.default_rng(seed), list[int]()
+        while True:
+            while len(queue) < size:
+                queue += random.permutation(len(self.training)).tolist()
+            items, queue = [self.training[index] for index in queue[:size]], queue[size:]
+            yield self._stack(items, random.uniform(*zoom, size), random.random((size, 2)))
+
+    def validation_batches(self, size: int) -> Iterator[Batch]:
+        for first in range(0, len(self.validation), size):
+            items = self.validation[first : first + size]
+            yield self._stack(items, np.ones(len(items)), np.zeros((len(items), 2)))
+
+    def _stack(self, items: Sequence[Item], zooms: np.ndarray, places: np.ndarray) -> Batch:
+        images = []
+        for (picture, _), zoom, place in zip(items, zooms, places, strict=True):
+            pixels = picture.load()
+            shape = np.array(pixels.valid.shape)
+            size = np.rint(shape / zoom).clip(min=1).astype(int)
+            corner = np.rint((shape - size) * place).astype(int)
+            images.append(cut_image(pixels, Window(*corner, *(corner + size)), self.window))
+        return {"image": torch.stack(images), "label": torch.tensor([label for _, label in items])}
+
+
+def _chosen_classes(present: list[str], wanted: Sequence[str] | None, root: Path) -> list[str]:
+    folded = {name.casefold() for name in wanted or present}
+    if missing := folded - {name.casefold() for name in present}:
+        raise InputError(f"{root} has no class {min(missing)}, which the recipe names; it has {', '.join(present)}.")
+    classes = [name for name in present if name.casefold() in folded]
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise InputError(
+            f"{root} has {len(classes)} class folders ({', '.join(classes[:4])}); expected 2 to {MAX_CLASSES}."
+        )
+    return classes

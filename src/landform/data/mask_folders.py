@@ -1,0 +1,127 @@
+"""Finds the images and masks of a segmentation dataset, in the layouts that people download or make."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from landform.data.arrays import LANDSLIDE4SENSE_BANDS, ArrayLabels, ArrayScene, open_array
+from landform.data.folders import IMAGE_SUFFIXES, SPLIT_NAMES, child, image_files, split_folders, subfolders, unwrapped
+from landform.data.labels import Labels, MaskFile
+from landform.errors import InputError
+from landform.progress import track
+from landform.raster.scene import Scene
+
+_IMAGE_WORDS = {"image", "images", "img", "imgs"}
+_MASK_WORDS = {"mask", "masks", "label", "labels", "annotation", "annotations", "gt"}
+_ROLE = "|".join(sorted(_IMAGE_WORDS | _MASK_WORDS, key=len, reverse=True))
+_ROLE_IN_NAME = re.compile(rf"(?<![a-z])(?:{_ROLE})[_\-. ]|[_\-. ](?:{_ROLE})$|^(?:{_ROLE})(?=\d)")
+# Metres. These two datasets have no georeferencing.
+_LANDSLIDE4SENSE_PIXEL, _HR_GLDD_PIXEL = 10.0, 3.0
+
+
+@dataclass(frozen=True)
+class Example:
+    name: str
+    scene: Scene
+    labels: Labels
+    stated_pixel_size: float | None = None
+
+
+def _candidates(root: Path) -> dict[str, tuple[Path | None, Path | None]]:
+    """For each split, where its images and masks are, by the first layout that `root` has."""
+    if arrays := [split for split in SPLIT_NAMES if (root / f"{split}X.npy").exists()]:
+        return {split: (root / f"{split}X.npy", root / f"{split}Y.npy") for split in arrays}
+    if by_suffix := split_folders(root, "_data"):
+        return {split: (path, split_folders(root, "_label").get(split)) for split, path in by_suffix.items()}
+    images, masks = child(root, _IMAGE_WORDS), child(root, _MASK_WORDS)
+    if images and masks:
+        mask_splits = split_folders(masks)
+        by_split = {
+            split: (path, mask_splits.get(split) if mask_splits else masks)
+            for split, path in split_folders(images).items()
+        }
+        return {**by_split} or {"all": (images, masks)}
+    if images or masks:
+        return {"all": (images, masks)}
+    # Landslide4Sense's test masks come in a folder named test.
+    return {
+        split: (child(path, _IMAGE_WORDS), child(path, _MASK_WORDS) or child(path, {"test"}))
+        for split, path in split_folders(root).items()
+    }
+
+
+def looks_like_masks(root: Path) -> bool:
+    return any(images or masks for images, masks in _candidates(unwrapped(root)).values())
+
+
+def _by_key(files: list[Path]) -> dict[str, Path]:
+    """Files by the name that an image and its mask share: image_7 and mask_7 are both 7."""
+    root = os.path.commonpath([file.parent for file in files])
+    by_key: dict[str, Path] = {}
+    for file in files:
+        key = (file.parent.relative_to(root) / _ROLE_IN_NAME.sub("", file.stem.casefold())).as_posix()
+        if by_key.setdefault(key, file) != file:
+            raise InputError(f"{by_key[key]} and {file} go by the same name; remove or rename one.")
+    return by_key
+
+
+def _from_files(image_folder: Path, mask_folder: Path) -> Iterator[Example]:
+    if not (files := image_files(image_folder)):
+        raise InputError(
+            f"{image_folder} holds no images; expected files that end in {', '.join(sorted(IMAGE_SUFFIXES))}."
+        )
+    images, masks = _by_key(files), _by_key(image_files(mask_folder))
+    if lonely := [file for key, file in images.items() if key not in masks]:
+        raise InputError(
+            f"{lonely[0]} has no mask of the same name in {mask_folder} ({len(lonely)} of {len(images)} "
+            f"images lack one)."
+        )
+    root = os.path.commonpath([file.parent for file in files])
+    for key, file in track(list(images.items()), "Opening images"):
+        scene, mask = open_image(file), str(masks[key])
+        labels = ArrayLabels(mask, "mask", scene.grid) if mask.lower().endswith(".h5") else MaskFile(mask, scene.grid)
+        size = _LANDSLIDE4SENSE_PIXEL if tuple(band.name for band in scene.bands) == LANDSLIDE4SENSE_BANDS else None
+        yield Example(file.relative_to(root).with_suffix("").as_posix(), scene, labels, size)
+
+
+def _from_arrays(images: Path, masks: Path) -> Iterator[Example]:
+    with open_array(str(images), None) as chips, open_array(str(masks), None) as labels:
+        if chips.ndim != 4 or chips.shape[:3] != labels.shape[:3] or not len(chips):
+            raise InputError(
+                f"{images} is {chips.shape} and {masks} is {labels.shape}; expected [N, H, W, bands] and [N, H, W, 1]."
+            )
+        size = _HR_GLDD_PIXEL if chips.shape[1:] == (128, 128, 4) else None
+    for index in range(len(chips)):
+        scene = ArrayScene.at(str(images), index)
+        yield Example(f"{images.stem}_{index}", scene, ArrayLabels(str(masks), index, scene.grid), size)
+
+
+def open_image(file: Path) -> Scene:
+    return ArrayScene.at(str(file), "img") if file.suffix.lower() == ".h5" else Scene.open(file)
+
+
+class MaskFolder:
+    """A dataset of images and masks. Its splits are among train, val and test, or it has the one split "all".
+
+    A split whose masks were not published does not count.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self._places = {
+            split: (images, masks)
+            for split, (images, masks) in _candidates(unwrapped(root)).items()
+            if images and masks and masks.exists() and (masks.is_file() or image_files(masks))
+        }
+        self.splits = list(self._places)
+        if not self.splits:
+            found = ", ".join(path.name for path in subfolders(root)[:6]) or "no folders"
+            raise InputError(
+                f"{root} holds {found}; expected the folders images and masks, with files, directly or inside "
+                f"train, val and test."
+            )
+
+    def examples(self, split: str) -> list[Example]:
+        images, masks = self._places[split]
+        return list((_from_arrays if images.is_file() else _from_files)(images, masks))

@@ -1,0 +1,33 @@
+"""What a checked and split dataset tells the plan."""
+
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel
+
+from landform.raster.scaling import Scaling
+
+
+class Part(BaseModel):
+    """The training or the validation data."""
+
+    pieces: int  # Images, or blocks of a scene.
+    class_counts: list[int]  # Pixels for segmentation, images for classification.
+
+
+@dataclass(frozen=True)
+class Summary:
+    bands: list[str]
+    scaling: Scaling
+    classes: list[str]
+    pixel_size: float | None
+    window: int
+    labels: str  # How the labels were read.
+    split: str  # How the data was split.
+    training: Part
+    validation: Part
+    validation_pieces: list[str]
+    trained_on: list[str]  # Digests.
+    validated_on: list[str]
+    crops_an_epoch: float
+    image_side: int | None = None  # Classification: the usual side of an image before resizing.
+    left_out_classes: list[str] = field(default_factory=list)

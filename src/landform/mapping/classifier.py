@@ -1,0 +1,84 @@
+"""Applies a classifier: to whole images, or to a scene, one label for each window."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from landform.data.chips import check_units, cut_image
+from landform.data.class_folders import Picture
+from landform.mapping.predictor import Block, Predictor
+from landform.metrics.threshold import to_levels
+from landform.progress import track
+from landform.raster.grid import Window
+from landform.raster.resolution import at_pixel_size
+from landform.raster.scene import Scene
+from landform.raster.writing import NODATA
+
+_PIXELS_A_BATCH = 32 * 128 * 128
+_BLOCK = 2048
+
+
+class _Cell(NamedTuple):
+    labelled: Window
+    seen: Window  # At the scene's edge it moves inwards, to stay as large as the training images.
+
+
+class Classifier(Predictor):
+    def _classify(self, images: Sequence[torch.Tensor]) -> np.ndarray:
+        return self._run(torch.stack(list(images))).softmax(1).numpy()
+
+    def _batches(self, count: int) -> list[slice]:
+        size = max(1, _PIXELS_A_BATCH // self.model.info.window**2)
+        return [slice(first, first + size) for first in range(0, count, size)]
+
+    def classify(self, pictures: Sequence[Picture]) -> np.ndarray:
+        """Probabilities, [pictures, classes]."""
+        check_units(
+            self.model.scaling, [picture.sample for picture in pictures], [picture.scene for picture in pictures]
+        )
+        results = []
+        for batch in track(self._batches(len(pictures)), "Classifying"):
+            loaded = [picture.load() for picture in pictures[batch]]
+            results.append(
+                self._classify(
+                    [cut_image(pixels, Window(0, 0, *pixels.valid.shape), self.model.info.window) for pixels in loaded]
+                )
+            )
+        return np.concatenate(results)
+
+    def cell_shape(self, scene: Scene) -> tuple[int, int]:
+        """The scene's pixels that cover as much ground as a training image."""
+        side, grid, seen = (
+            self.model.info.image_side or self.model.info.window,
+            scene.grid,
+            at_pixel_size(scene, self.pixel_size).grid,
+        )
+        return max(1, round(side * grid.height / seen.height)), max(1, round(side * grid.width / seen.width))
+
+    def block_windows(self, scene: Scene) -> list[Window]:
+        height, width = (side * max(1, _BLOCK // side) for side in self.cell_shape(scene))
+        return list(scene.grid.window.blocks(height, width))
+
+    def _cells(self, scene: Scene, block: Window) -> Iterable[_Cell]:
+        height, width = self.cell_shape(scene)
+        for cell in block.blocks(height, width):
+            yield _Cell(cell, Window(max(0, cell.bottom - height), max(0, cell.right - width), cell.bottom, cell.right))
+
+    def predict(self, scene: Scene, window: Window) -> Block:
+        """`Block.levels` is the confidence: the probability of the chosen class."""
+        cells = list(self._cells(scene, window))
+        area = Window(cells[0].seen.top, cells[0].seen.left, window.bottom, window.right)
+        pixels = scene.read(area)
+        cells = [cell for cell in cells if pixels.valid[cell.labelled.within(area)].any()]
+        classes, levels = np.zeros((2, *window.shape), dtype=np.uint8)
+        for batch in self._batches(len(cells)):
+            images = [cut_image(pixels, cell.seen.relative_to(area), self.model.info.window) for cell in cells[batch]]
+            for cell, probabilities in zip(cells[batch], self._classify(images), strict=True):
+                place = cell.labelled.within(window)
+                classes[place], levels[place] = probabilities.argmax(), to_levels(probabilities.max())
+        valid = pixels.valid[window.within(area)]
+        return Block(
+            window, np.where(valid, levels, np.uint8(NODATA))[None], np.where(valid, classes, np.uint8(NODATA))
+        )

@@ -1,0 +1,53 @@
+"""Scores of outlines and of whole objects. Distances and sizes are in pixels.
+
+Each image gives counts that add up, so a split's scores come from their sum.
+"""
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+TOLERANCE = 2  # An outline pixel is matched by one this near.
+BAND = 4  # The width of the rim that boundary IoU compares: 2 % of a 128-pixel chip's diagonal.
+SIZES = {"small": 0, "medium": 25, "large": 250}  # The least pixels of an object of each size.
+
+
+def _rim(mask: np.ndarray, observed: np.ndarray, width: int) -> np.ndarray:
+    """The pixels of `mask` within `width` of observed ground outside it. The image's edge is no outline."""
+    return mask & ndimage.maximum_filter(observed & ~mask, 2 * width + 1, mode="constant")
+
+
+def _objects(mask: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """For each size: the objects of `mask` that `other` covers at least half of, and all of them."""
+    numbers, _ = ndimage.label(mask)
+    areas, covered = np.bincount(numbers.ravel())[1:], np.bincount(numbers.ravel(), other.ravel())[1:]
+    size = np.searchsorted(list(SIZES.values()), areas, side="right") - 1
+    return np.stack([np.bincount(size[chosen], minlength=len(SIZES)) for chosen in (2 * covered >= areas, areas > 0)])
+
+
+def shape_counts(actual: np.ndarray, predicted: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """The counts of one image, from three boolean masks."""
+    actual, predicted = actual & observed, predicted & observed
+    outlines = [np.argwhere(_rim(mask, observed, 1)) for mask in (predicted, actual)]
+    matched, distance, measured = [0, 0], 0.0, all(map(len, outlines))
+    if measured:
+        gaps = [KDTree(other).query(own)[0] for own, other in (outlines, outlines[::-1])]
+        matched, distance = ([(gap <= TOLERANCE).sum() for gap in gaps], max(np.percentile(gap, 95) for gap in gaps))
+    first, second = _rim(actual, observed, BAND), _rim(predicted, observed, BAND)
+    boundary = [*matched, *map(len, outlines), (first & second).sum(), (first | second).sum(), distance, measured]
+    return np.concatenate([boundary, _objects(predicted, actual).ravel(), _objects(actual, predicted).ravel()])
+
+
+def shape_scores(counts: np.ndarray) -> dict[str, float]:
+    """Scores from summed `shape_counts`. One that has nothing to count is left out."""
+    on_outline, outline_found, predicted, actual, shared, either, distance, measured = counts[:8]
+    precision, recall = on_outline / max(1, predicted), outline_found / max(1, actual)
+    ratios = {
+        "boundary_f1": (2 * precision * recall / max(precision + recall, 1e-30), min(1, predicted + actual)),
+        "boundary_iou": (shared, either),
+        "hd95": (distance, measured),
+    }
+    for name, (hits, objects) in zip(("object_precision", "object_recall"), counts[8:].reshape(2, 2, -1), strict=True):
+        ratios[name] = hits.sum(), objects.sum()
+        ratios |= {f"{name}_{size}": pair for size, pair in zip(SIZES, zip(hits, objects, strict=True), strict=True)}
+    return {name: float(part / whole) for name, (part, whole) in ratios.items() if whole}

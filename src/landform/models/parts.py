@@ -1,0 +1,62 @@
+"""Small pieces that several networks share."""
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from landform.errors import InputError
+
+Shape = tuple[int, int]
+Logits = torch.Tensor | tuple[torch.Tensor, torch.Tensor]  # In training, perhaps with an auxiliary head's.
+
+
+def convolution_block(
+    in_channels: int, out_channels: int, kernel_size: int = 3, stride: int = 1, activation: nn.Module | None = None
+) -> nn.Sequential:
+    convolution = nn.Conv2d(in_channels, out_channels, kernel_size, stride, kernel_size // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(out_channels), activation or nn.ReLU(inplace=True))
+
+
+def classifier(channels: int, num_classes: int) -> nn.Conv2d:
+    layer = nn.Conv2d(channels, num_classes, 1)
+    nn.init.normal_(layer.weight, std=0.01)
+    nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+    return layer
+
+
+def fcn_head(in_channels: int, channels: int, num_classes: int) -> nn.Sequential:
+    return nn.Sequential(
+        *convolution_block(in_channels, channels), nn.Dropout2d(0.1), classifier(channels, num_classes)
+    )
+
+
+def initialise_linear_layers(network: nn.Module) -> None:
+    for module in network.modules():
+        if isinstance(module, nn.Linear):
+            nn.init.normal_(module.weight, std=0.02)
+            if module.bias is not None:
+                nn.init.zeros_(module.bias)
+
+
+def rising_rates(last: float, count: int) -> list[float]:
+    """Drop-path rates for `count` blocks, from 0 to `last`."""
+    return [last * number / max(1, count - 1) for number in range(count)]
+
+
+def prepared(images: torch.Tensor, channels: int, multiple: int = 1) -> torch.Tensor:
+    """Checks that `images` is [B, channels, H, W], and adds zeros below and to the right up to a multiple.
+
+    The result is channels-last, in which convolutions are fastest.
+    """
+    if images.dim() != 4 or images.shape[1] != channels:
+        raise InputError(f"The input is {list(images.shape)}; this model expects [B, {channels}, H, W].")
+    below, right = -images.shape[2] % multiple, -images.shape[3] % multiple
+    padded = functional.pad(images, (0, right, 0, below)) if below or right else images
+    return padded.contiguous(memory_format=torch.channels_last)
+
+
+def at_input_size(logits: torch.Tensor, padded: torch.Tensor, images: torch.Tensor) -> torch.Tensor:
+    """Logits for the `padded` input, at any resolution, as one for each pixel of `images`."""
+    if logits.shape[2:] != padded.shape[2:]:
+        logits = functional.interpolate(logits, padded.shape[2:], mode="bilinear")
+    return logits[..., : images.shape[2], : images.shape[3]].contiguous()

@@ -1,0 +1,80 @@
+"""Any of timm's classifiers."""
+
+import logging
+from typing import Any
+
+import timm
+import torch
+from torch import nn
+
+from landform.errors import InputError
+from landform.models.parts import Shape, prepared
+
+logger = logging.getLogger(__name__)
+
+
+def _create(architecture: str, image_size: Shape, **arguments: Any) -> nn.Module:
+    config = timm.models.get_pretrained_cfg(architecture)
+    if config and config.fixed_input_size:
+        arguments["img_size"] = image_size
+    return timm.create_model(architecture, **arguments)
+
+
+class TimmClassifier(nn.Module):
+    """[B, in_channels, H, W] to logits. An architecture that needs one input size has its input resized."""
+
+    def __init__(self, *, in_channels: int, num_classes: int, image_size: Shape, architecture: str) -> None:
+        super().__init__()
+        self.architecture, self.in_channels, self.image_size = architecture, in_channels, image_size
+        self.arguments = {"in_chans": in_channels, "num_classes": num_classes}
+        self.model = _create(self.architecture, self.image_size, **self.arguments)
+
+    def load_pretrained(self) -> None:
+        """Downloads the architecture's weights, or takes them from the cache, and reports what was adapted."""
+        try:
+            self.model = _create(self.architecture, self.image_size, pretrained=True, **self.arguments)
+        except Exception as error:  # timm and the hub's HTTP client share no base class for their failures.
+            raise InputError(
+                f"Cannot get pretrained weights for {self.architecture}: {str(error).strip().splitlines()[0][:200]} "
+                "Check the network, or pass --no-pretrained."
+            ) from error
+        config: Any = self.model.pretrained_cfg
+        source_bands = config["input_size"][0]
+        adapted = f"; the first layer is adapted from {source_bands} to {self.in_channels} bands" * (
+            source_bands != self.in_channels
+        )
+        logger.info(
+            "Loaded the weights %s into all layers but the classifier%s.",
+            config.get("hf_hub_id", self.architecture),
+            adapted,
+        )
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        images = prepared(images, self.in_channels)
+        if getattr(self.model, "pretrained_cfg", {}).get("fixed_input_size") and images.shape[2:] != self.image_size:
+            images = nn.functional.interpolate(images, self.image_size, mode="bilinear", antialias=True)
+        return self.model(images)
+
+
+class ViT(nn.Module):
+    """The plain vision transformer that the LC4-DViT authors' code offers for remote sensing, at any input size."""
+
+    def __init__(
+        self, *, in_channels: int, num_classes: int, image_size: Shape, dim: int, layers: int, heads: int
+    ) -> None:
+        super().__init__()
+        self.in_channels = in_channels
+        self.model = timm.models.VisionTransformer(
+            img_size=(image_size[0] + -image_size[0] % 16, image_size[1] + -image_size[1] % 16),
+            in_chans=in_channels,
+            num_classes=num_classes,
+            embed_dim=dim,
+            depth=layers,
+            num_heads=heads,
+            mlp_ratio=3,
+            qkv_bias=False,
+            dynamic_img_size=True,
+        )
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return self.model(prepared(images, self.in_channels, 16))

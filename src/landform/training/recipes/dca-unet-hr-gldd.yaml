@@ -1,0 +1,3 @@
+# The DCA-UNet paper on HR-GLDD.
+base: dca-unet-landslide4sense
+augmentation: {flip: false}

@@ -1,0 +1,60 @@
+"""`landform classify`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from landform.allocator import reusing_memory
+from landform.checkpoint import TrainedModel, load
+from landform.data.class_folders import open_pictures, read_pictures
+from landform.data.folders import image_files
+from landform.errors import InputError
+from landform.files import PathLike, check_output, staged
+from landform.mapping.classifier import Classifier
+from landform.raster.bands import BandChoice
+from landform.report.tables import write_csv
+
+
+def classify(
+    model: PathLike | TrainedModel,
+    images: PathLike | Sequence[PathLike],
+    *,
+    csv: PathLike | None = None,
+    bands: BandChoice = None,
+    device: str = "auto",
+    overwrite: bool = False,
+) -> list[dict[str, str | float]]:
+    """Gives each image one label.
+
+    Args:
+        model: A classifier's run folder or model file, or a loaded one.
+        images: Files, or folders to search for them.
+        csv: A file to write the rows into.
+        bands: The bands that match the model's, in its order. By default they are matched by name.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        overwrite: Replaces `csv` if it exists.
+
+    Returns:
+        A row for each image: its file, its class, and the confidence, which is that class's probability.
+    """
+    model = model if isinstance(model, TrainedModel) else load(model)
+    if model.info.task != "classification":
+        raise InputError(f"{model.info.model} is a model for segmentation; expected a classifier. Use `landform map`.")
+    if csv is not None:
+        check_output(
+            Path(csv).parent, [Path(csv).name], overwrite=overwrite, remedy="Choose another --csv, or pass --overwrite."
+        )
+    paths = [Path(path) for path in ([images] if isinstance(images, str | os.PathLike) else images)]
+    if not (files := [file for path in paths for file in (image_files(path) if path.is_dir() else [path])]):
+        raise InputError(f"Found no image in {', '.join(map(str, paths)) or 'an empty list'}.")
+    pictures = read_pictures(open_pictures(files, model.bands, bands), side=model.info.window)
+    with reusing_memory():
+        probabilities = Classifier(model, device=device).classify(pictures)
+    rows: list[dict[str, str | float]] = [
+        {"file": str(file), "class": model.classes[found.argmax()], "confidence": round(float(found.max()), 4)}
+        for file, found in zip(files, probabilities, strict=True)
+    ]
+    if csv is not None:
+        with staged(Path(csv).parent) as draft:
+            write_csv(draft / Path(csv).name, rows)
+    return rows
