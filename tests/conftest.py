@@ -1,37 +1,54 @@
+"""Fixtures import what they need, so that the operators' tests run without the GIS libraries."""
+
+import os
 import sys
 
 import pytest
-from hypothesis import HealthCheck, settings
+import torch
 
 import landform
-from landform.cli import main
-from landform.data.synthetic import paint_scene, write_part
-from landform.ops.backend import BACKENDS
-from landform.raster.grid import Window
-from tests.support import write_classes
+from landform.ops.backend import BACKENDS, obstacle
+from tests.support import device_for
 
-settings.register_profile(
-    "seeded", derandomize=True, deadline=None, max_examples=25, database=None, suppress_health_check=list(HealthCheck)
-)
-settings.load_profile("seeded")
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+torch.backends.cudnn.allow_tf32 = False  # The tolerances are those of float32.
+
+
+def _use(name):
+    if reason := obstacle(name, device_for(name)):
+        pytest.skip(f"{name}: {reason}")
+    with landform.use_backend(name):
+        yield name
 
 
 @pytest.fixture(params=BACKENDS)
 def backend(request):
-    with landform.use_backend(request.param):
-        yield request.param
+    yield from _use(request.param)
 
 
-@pytest.fixture(params=[name for name in BACKENDS if name != "reference"])
+@pytest.fixture(params=["numba", "triton"])
 def kernels(request):
     """Each back end that is checked against the reference."""
-    with landform.use_backend(request.param):
-        yield request.param
+    yield from _use(request.param)
+
+
+@pytest.fixture
+def triton():
+    yield from _use("triton")
+
+
+@pytest.fixture
+def numba():
+    yield from _use("numba")
 
 
 @pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
     """A folder with the synthetic west.tif and east.tif, and their polygons."""
+    from landform.data.synthetic import paint_scene, write_part
+    from landform.raster.grid import Window
+
     folder = tmp_path_factory.mktemp("scenes")
     image, polygons = paint_scene((384, 640), seed=1)
     write_part(image, polygons, Window(0, 0, 384, 384), folder / "west.tif")
@@ -51,6 +68,7 @@ def run(scenes, tmp_path_factory):
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Runs the command line, and gives its exit status, output and errors."""
+    from landform.cli import main
 
     def call(*arguments):
         capsys.readouterr()
@@ -65,6 +83,8 @@ def cli(monkeypatch, capsys):
 @pytest.fixture(scope="session")
 def classes(tmp_path_factory):
     """Class folders without splits."""
+    from tests.samples import write_classes
+
     return write_classes(tmp_path_factory.mktemp("classes"), range(20))
 
 

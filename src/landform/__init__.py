@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from landform.workflows.classify import classify
     from landform.workflows.compare import compare
     from landform.workflows.demo import demo
+    from landform.workflows.doctor import doctor
     from landform.workflows.evaluate import evaluate
     from landform.workflows.map import map_scenes
     from landform.workflows.train import train
@@ -27,6 +28,7 @@ _HOMES = {
     "compare": "workflows.compare",
     "create_model": "models",
     "demo": "workflows.demo",
+    "doctor": "workflows.doctor",
     "evaluate": "workflows.evaluate",
     "list_models": "models",
     "list_recipes": "training.recipe",
@@ -46,6 +48,7 @@ __all__ = [
     "compare",
     "create_model",
     "demo",
+    "doctor",
     "evaluate",
     "list_models",
     "list_recipes",

@@ -5,16 +5,27 @@ import torch
 from landform.errors import InputError
 
 
+def available_devices() -> list[torch.device]:
+    gpus = {"cuda": torch.cuda.device_count(), "mps": torch.mps.device_count()}
+    return [torch.device("cpu"), *(torch.device(kind, index) for kind, count in gpus.items() for index in range(count))]
+
+
 def choose_device(name: str = "auto") -> torch.device:
-    """ "auto" is a CUDA GPU if there is one, else the CPU, where the kernels are."""
+    """The device of that name. The automatic choice is a CUDA GPU, or else the CPU, where the kernels are."""
     if name == "auto":
         return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
-    counts = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": torch.mps.device_count()}
-    kind, _, index = name.partition(":")
-    if not (index or "0").isdecimal() or int(index or 0) >= counts.get(kind, 0):
-        available = ", ".join(kind for kind, count in counts.items() if count)
-        raise InputError(f"The device {name!r} is not available; choose auto or one of {available}.")
-    return torch.device("cpu") if kind == "cpu" else torch.device(kind, int(index or 0))
+    for device in available_devices():
+        if name in (str(device), device.type):
+            return device
+    raise InputError(
+        f"The device {name!r} is not available; choose auto or one of {', '.join(map(str, available_devices()))}."
+    )
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cpu":
+        return f"{torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads"
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "Apple GPU"
 
 
 def prefers_bfloat16(device: torch.device) -> bool:

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.support import run_python, write_chips
+from tests.samples import write_chips
+from tests.support import run_python
 
 
 def test_train_evaluate_and_map(cli, tmp_path):

@@ -10,7 +10,8 @@ from landform.data.classification import ClassificationData
 from landform.data.examples import Source
 from landform.data.segmentation import SegmentationData
 from landform.training.recipe import load_recipe
-from tests.support import chip, cover, save_picture, shared
+from tests.samples import chip, cover, save_picture
+from tests.support import shared
 
 SEEDS = {"train": range(8), "val": range(8, 10), "test": range(10, 13)}
 

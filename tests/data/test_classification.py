@@ -9,7 +9,7 @@ from landform.data.chips import cut_image
 from landform.data.classification import ClassificationData
 from landform.raster.grid import Window
 from landform.raster.scene import Pixels
-from tests.support import cover, save_picture, write_classes
+from tests.samples import cover, save_picture, write_classes
 
 
 def paths(items):

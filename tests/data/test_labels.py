@@ -5,7 +5,7 @@ from affine import Affine
 from landform import InputError
 from landform.data.labels import BINARY, Encoding, MaskFile
 from landform.raster.scene import Scene
-from tests.support import UTM, chip, save_picture, write_raster
+from tests.samples import UTM, chip, save_picture, write_raster
 
 MASK = chip(0)[1]
 

@@ -13,7 +13,8 @@ from landform.data import chips
 from landform.data.augmentation import Augmentation
 from landform.data.examples import Source
 from landform.data.segmentation import SegmentationData
-from tests.support import UTM, chip, save_picture, shared, write_chips, write_raster
+from tests.samples import UTM, chip, save_picture, write_chips, write_raster
+from tests.support import shared
 
 
 def names(part):

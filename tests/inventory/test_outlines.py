@@ -3,7 +3,6 @@ import pyproj
 import pytest
 import shapely
 from affine import Affine
-from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.crs import CRS
 from scipy import ndimage
@@ -12,6 +11,7 @@ from landform.inventory.layers import layer_of
 from landform.inventory.outlines import trace_regions
 from landform.raster.grid import Grid, Window
 from landform.raster.vectors import Polygons
+from tests.properties import given
 
 
 @given(seed=st.integers(0, 999), density=st.floats(0, 1), block=st.integers(5, 40))

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from hypothesis import given
 from hypothesis import strategies as st
 
 from landform.mapping.blending import Windows, blend
 from landform.raster.scene import Scene
-from tests.support import write_raster
+from tests.properties import given
+from tests.samples import write_raster
 
 
 def blended(scene, windows, predict, block):

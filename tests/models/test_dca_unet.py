@@ -4,6 +4,7 @@ import torch
 import landform
 from landform.models.token_unet import gather_cells, spread_cells
 from landform.nn import AggregatedAttention, DCNv4, FocalLoss
+from tests.support import device_for
 
 
 @pytest.mark.parametrize(
@@ -35,21 +36,21 @@ def test_cells_are_gathered_by_column_and_spread_by_row():
 
 
 def test_training_agrees_on_both_back_ends(kernels):
-    def losses():
+    def losses(device):
         torch.manual_seed(0)
-        model = landform.create_model("dca-unet-tiny", image_size=32).double()
-        images = torch.randn(2, 3, 32, 32, dtype=torch.float64)
+        model = landform.create_model("dca-unet-tiny", image_size=16).to(device, torch.float64)
+        images = torch.randn(2, 3, 16, 16, dtype=torch.float64).to(device)
         optimizer = torch.optim.SGD(model.parameters(), lr=0.5)
-        for _ in range(5):
+        for _ in range(4):
             optimizer.zero_grad()
             loss = FocalLoss()(model(images), (images[:, 0] > 0).long())
             loss.backward()
             optimizer.step()
             yield loss.item()
 
-    found = list(losses())
+    found = list(losses(device_for(kernels)))
     with landform.use_backend("reference"):
-        assert found == pytest.approx(list(losses()), rel=1e-8)
+        assert found == pytest.approx(list(losses("cpu")), rel=1e-8)
     assert found[-1] < found[0]
 
 

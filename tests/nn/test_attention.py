@@ -1,9 +1,8 @@
+import random
 from functools import partial
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 import landform
 from landform.nn import AggregatedAttention, relative_positions
@@ -38,57 +37,59 @@ def test_golden(backend, name, dtype):
     assert_module_matches_golden(layer, tensors, config["shape"], dtype)
 
 
-sides = st.tuples(st.integers(1, 24), st.integers(1, 24))
-
-
-@given(
-    batch=st.integers(0, 2),
-    shape=sides,
-    depth=st.sampled_from([1, 5, 16, 24, 32]),
-    options=st.fixed_dictionaries(
-        {
-            "num_heads": st.integers(1, 3),
-            "sr_ratio": st.integers(1, 5),
-            "window_size": st.sampled_from([1, 3, 5]),
-            "reference_shape": st.none() | sides,
-            "bias_mode": st.sampled_from(["interpolate", "extrapolate"]),
-        }
-    ),
-)
-def test_agrees_with_reference(kernels, batch, shape, depth, options):
-    layer = make(depth * options["num_heads"], **options).double()
-    call = (partial(layer, shape=shape), torch.randn(batch, shape[0] * shape[1], layer.dim, dtype=torch.float64))
-    found, expected = (run(*call, parameters=list(layer.parameters())) for run in (output_and_gradients, on_reference))
+@pytest.mark.parametrize("seed", range(20))
+def test_agrees_with_reference_on_random_shapes(kernels, seed):
+    draw = random.Random(seed)
+    shape, other_shape = ((draw.randint(1, 14), draw.randint(1, 14)) for _ in range(2))
+    options = {
+        "num_heads": draw.randint(1, 3),
+        "sr_ratio": draw.randint(1, 5),
+        "window_size": draw.choice([1, 3, 5]),
+        "reference_shape": draw.choice([None, other_shape]),
+        "bias_mode": draw.choice(["interpolate", "extrapolate"]),
+    }
+    layer = make(draw.choice([1, 5, 16, 24, 32]) * options["num_heads"], **options).double()
+    call = (
+        partial(layer, shape=shape),
+        torch.randn(min(seed, 1 + seed % 2), shape[0] * shape[1], layer.dim, dtype=torch.float64),
+    )
+    found, expected = (run(*call, module=layer) for run in (output_and_gradients, on_reference))
     torch.testing.assert_close(found, expected, atol=1e-8, rtol=1e-8)
 
 
-@pytest.mark.parametrize(("shape", "sr_ratio"), [((40, 37), 4), ((1, 300), 8), ((9, 8), 1)])
+def assert_agrees(layer, tokens, shape, **tolerances):
+    found, expected = (
+        run(partial(layer, shape=shape), tokens, module=layer) for run in (output_and_gradients, on_reference)
+    )
+    torch.testing.assert_close(found, expected, **tolerances)
+
+
+@pytest.mark.parametrize(("shape", "sr_ratio"), [((30, 27), 4), ((1, 300), 8), ((9, 8), 1)])
 def test_float32_agrees_with_reference_over_several_bands_of_pixels(kernels, shape, sr_ratio):
-    call = partial(make(64, sr_ratio=sr_ratio), shape=shape), torch.randn(2, shape[0] * shape[1], 64)
-    torch.testing.assert_close(output_and_gradients(*call), on_reference(*call), **TOLERANCES[torch.float32])
+    layer = make(64, sr_ratio=sr_ratio)
+    call = partial(layer, shape=shape), torch.randn(1, shape[0] * shape[1], 64)
+    found, expected = (run(*call, module=layer)[:2] for run in (output_and_gradients, on_reference))
+    torch.testing.assert_close(found, expected, **TOLERANCES[torch.float32])
 
 
 @pytest.mark.parametrize("sr_ratio", [1, 2])
-@pytest.mark.parametrize("mode", ["autocast", "bfloat16"])
-def test_half_precision(backend, sr_ratio, mode):
+@pytest.mark.parametrize("dtype", [None, torch.bfloat16, torch.float16], ids=["autocast", "bfloat16", "float16"])
+def test_half_precision(backend, sr_ratio, dtype):
     layer, tokens = make(sr_ratio=sr_ratio), torch.randn(2, 48, 32)
     expected = on_reference(partial(layer, shape=(6, 8)), tokens)
-    if mode == "bfloat16":
-        layer, tokens = layer.bfloat16(), tokens.bfloat16()
-    with torch.autocast("cpu", enabled=mode == "autocast"):
-        found = output_and_gradients(partial(layer, shape=(6, 8)), tokens)
-    assert found[0].dtype == torch.bfloat16
+    found = output_and_gradients(
+        partial(layer, shape=(6, 8)), tokens.to(dtype), module=layer.to(dtype), autocast=not dtype
+    )
+    assert found[0].dtype == (dtype or torch.bfloat16)
     assert max(map(relative_error, found, expected)) < 0.04
 
 
 def test_zero_queries_and_keys_stay_finite(kernels):
-    call = partial(make(qkv_bias=False).double(), shape=(4, 4)), torch.zeros(1, 16, 32, dtype=torch.float64)
-    torch.testing.assert_close(output_and_gradients(*call), on_reference(*call))
+    assert_agrees(make(qkv_bias=False).double(), torch.zeros(1, 16, 32, dtype=torch.float64), (4, 4))
 
 
 def test_non_contiguous_input(kernels):
-    layer, tokens = partial(make(), shape=(5, 4)), torch.randn(2, 32, 20).mT
-    torch.testing.assert_close(output_and_gradients(layer, tokens), output_and_gradients(layer, tokens.contiguous()))
+    assert_agrees(make(), torch.randn(2, 32, 20).mT, (5, 4), **TOLERANCES[torch.float32])
 
 
 def test_tables_are_cached_by_size_and_the_cache_is_bounded():

@@ -20,20 +20,20 @@ class Layers(torch.nn.Module):
 
 
 @pytest.mark.parametrize(("compiler", "shapes"), [("inductor", [(4, 6)]), ("aot_eager", [(4, 6), (7, 5)])])
-def test_one_graph_gives_the_same_numbers(compiler, shapes):
+def test_one_graph_gives_the_same_numbers(kernels, compiler, shapes):
+    if (kernels, compiler) == ("triton", "inductor") and not torch.cuda.is_available():
+        pytest.skip("Inductor's own Triton kernels need a GPU")
     torch.compiler.reset()
     torch.manual_seed(0)
     layers = Layers()
     compiled = torch.compile(layers, fullgraph=True, backend=compiler)
     for shape in shapes:
         image = torch.randn(2, *shape, 32)
-        found, expected = (
-            output_and_gradients(call, image, parameters=list(layers.parameters())) for call in (compiled, layers)
-        )
+        found, expected = (output_and_gradients(call, image, module=layers) for call in (compiled, layers))
         torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-3)
 
 
-def test_a_compiled_layer_follows_the_back_end():
+def test_a_compiled_layer_follows_the_back_end(numba):
     graphs = []
     compiled = torch.compile(
         DCNv4(16, group=1), fullgraph=True, backend=lambda graph, _: graphs.append(graph.code) or graph

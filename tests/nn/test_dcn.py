@@ -9,6 +9,7 @@ from tests.support import (
     assert_module_matches_golden,
     golden,
     golden_names,
+    on_reference,
     output_and_gradients,
     relative_error,
 )
@@ -49,9 +50,8 @@ def test_a_stride_keeps_every_other_pixel():
 @pytest.mark.parametrize("without_pointwise", [False, True])
 def test_autocast(backend, without_pointwise):
     layer, tokens = trained(DCNv4(32, group=1, without_pointwise=without_pointwise)), torch.randn(2, 64, 32)
-    with torch.autocast("cpu"):
-        output, grad = output_and_gradients(layer, tokens)
-    assert relative_error(output, layer(tokens).detach()) < 0.03
+    output, grad, *_ = output_and_gradients(layer, tokens, module=layer, autocast=True)
+    assert relative_error(output, on_reference(layer, tokens, module=layer)[0]) < 0.03
     assert grad.dtype == torch.float32
 
 

@@ -6,6 +6,7 @@ from landform.nn.relative_positions import axis_positions
 from landform.ops.attention import reference
 from landform.ops.attention.geometry import head_parameter_sizes
 from landform.ops.position_bias import reference as bias_reference
+from tests.support import device_for
 
 
 def attention_inputs(window, dtype):
@@ -37,18 +38,24 @@ def test_position_bias_reference_passes_gradcheck():
     assert torch.autograd.gradcheck(bias_reference.bias_table, bias_inputs(torch.float64))
 
 
+def on_device(inputs, backend):
+    return [
+        x.detach().to(device_for(backend)).requires_grad_(x.requires_grad) if torch.is_tensor(x) else x for x in inputs
+    ]
+
+
 @pytest.mark.parametrize("window", [0, 3])
-def test_opcheck(window):
-    results = torch.library.opcheck(torch.ops.landform.attention.default, attention_inputs(window, torch.float32))
+def test_opcheck(kernels, window):
+    inputs = *on_device(attention_inputs(window, torch.float32), kernels), kernels
+    assert set(torch.library.opcheck(torch.ops.landform.attention.default, inputs).values()) == {"SUCCESS"}
+
+
+def test_position_bias_opcheck(numba):
+    results = torch.library.opcheck(torch.ops.landform.bias_table.default, (*bias_inputs(torch.float32), numba))
     assert set(results.values()) == {"SUCCESS"}
 
 
-def test_position_bias_opcheck():
-    results = torch.library.opcheck(torch.ops.landform.bias_table.default, bias_inputs(torch.float32))
-    assert set(results.values()) == {"SUCCESS"}
-
-
-def test_the_operator_checks_its_shapes():
-    query, *rest = attention_inputs(3, torch.float32)
+def test_the_operator_checks_its_shapes(kernels):
+    query, *rest = on_device(attention_inputs(3, torch.float32), kernels)
     with pytest.raises(landform.InputError, match="expected"):
-        torch.ops.landform.attention(query[:, :2], *rest)
+        torch.ops.landform.attention(query[:, :2], *rest, kernels)

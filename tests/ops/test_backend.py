@@ -7,6 +7,8 @@ import landform
 from landform.ops import dcnv4
 from landform.ops.backend import choose_backend
 
+pytest.importorskip("numba")
+
 
 def test_the_default_follows_the_device():
     assert choose_backend(torch.zeros(1)) == "numba"

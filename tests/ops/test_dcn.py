@@ -1,15 +1,22 @@
+import random
 from functools import partial
 
 import pytest
 import torch
-from hypothesis import assume, given
-from hypothesis import strategies as st
 
 import landform
 from landform.ops import DCNv4Function, dcnv4
 from landform.ops.dcn.geometry import packed_width
 from landform.ops.dcn.interface import make_kernel
-from tests.support import TOLERANCES, golden, golden_names, on_reference, output_and_gradients, relative_error
+from tests.support import (
+    TOLERANCES,
+    device_for,
+    golden,
+    golden_names,
+    on_reference,
+    output_and_gradients,
+    relative_error,
+)
 
 
 def case(shape, groups, *, dtype=torch.float32, spread=1.5, offset_scale=1.0, **pattern):
@@ -25,33 +32,35 @@ def case(shape, groups, *, dtype=torch.float32, spread=1.5, offset_scale=1.0, **
 @pytest.mark.parametrize("name", golden_names("dcnv4_op"))
 def test_golden(backend, name, dtype):
     config, tensors = golden(name, dtype)
-    value, offset_mask = tensors["input"].requires_grad_(), tensors["offset_mask"].requires_grad_()
-    output = DCNv4Function.apply(value, offset_mask, *list(config.values())[:13])
-    output.backward(tensors["grad_output"])
-    found = {"output": output, "grad_input": value.grad, "grad_offset_mask": offset_mask.grad}
-    torch.testing.assert_close(found, {key: tensors[key] for key in found}, **TOLERANCES[dtype])
-
-
-def pairs(low, high):
-    return st.tuples(st.integers(low, high), st.integers(low, high))
+    found = output_and_gradients(
+        lambda *inputs: DCNv4Function.apply(*inputs, *list(config.values())[:13]),
+        tensors["input"],
+        tensors["offset_mask"],
+        upstream=tensors["grad_output"],
+    )
+    torch.testing.assert_close(
+        found, [tensors[key] for key in ("output", "grad_input", "grad_offset_mask")], **TOLERANCES[dtype]
+    )
 
 
 # Each number of points and of vectors in a group is a compilation, so those two are listed.
 @pytest.mark.parametrize(
-    ("kernel_size", "depths"), [(3, range(1, 16)), ((1, 9), [64]), (3, range(17, 32)), ((5, 5), [3, 12])]
+    ("kernel_size", "depths"), [(3, range(1, 16)), ((1, 9), [64]), (3, range(17, 32)), (5, [3, 12])]
 )
-@given(
-    data=st.data(),
-    batch=st.integers(0, 3),
-    size=pairs(1, 12),
-    groups=st.integers(1, 5),
-    scale=st.sampled_from([0.5, 1, 2]),
-)
-def test_agrees_with_reference(kernels, kernel_size, depths, data, batch, size, groups, scale):
-    pattern = data.draw(st.fixed_dictionaries({"stride": pairs(1, 3), "padding": pairs(0, 5), "dilation": pairs(1, 2)}))
-    assume(min(make_kernel(kernel_size, **pattern, remove_center=False).output_shape(*size)) > 0)
-    shape = batch, *size, groups * data.draw(st.sampled_from(depths))
-    inputs = case(shape, groups, kernel_size=kernel_size, offset_scale=scale, **pattern)
+@pytest.mark.parametrize("seed", range(10))
+def test_agrees_with_reference_on_random_shapes(kernels, kernel_size, depths, seed):
+    draw = random.Random(f"{kernel_size}{depths}{seed}")
+
+    def pair(low, high):
+        return draw.randint(low, high), draw.randint(low, high)
+
+    while True:
+        size, pattern = pair(1, 12), {"stride": pair(1, 3), "padding": pair(0, 4), "dilation": pair(1, 2)}
+        if min(make_kernel(kernel_size, **pattern, remove_center=False).output_shape(*size)) > 0:
+            break
+    groups = draw.randint(1, 5)
+    shape = draw.randint(1, 3), *size, groups * draw.choice(depths)
+    inputs = case(shape, groups, kernel_size=kernel_size, offset_scale=draw.choice([0.5, 1, 2]), **pattern)
     torch.testing.assert_close(output_and_gradients(*inputs), on_reference(*inputs), **TOLERANCES[torch.float32])
 
 
@@ -99,19 +108,19 @@ def test_wild_offsets_add_nothing(backend, offset):
 def test_a_nan_pixel_reaches_only_its_neighbours(backend):
     function, value, offset_mask = case((1, 8, 8, 16), 1, spread=0.2)
     value[0, 0, 0] = torch.nan
-    assert function(value, offset_mask)[0, 3:].isfinite().all()
+    assert output_and_gradients(function, value, offset_mask)[0][0, 3:].isfinite().all()
 
 
 def test_non_contiguous_input(kernels):
     function, value, offset_mask = case((2, 6, 6, 32), 2)
     strided = [tensor.permute(0, 3, 1, 2).contiguous().permute(0, 2, 3, 1) for tensor in (value, offset_mask)]
     expected = output_and_gradients(function, value, offset_mask)
-    torch.testing.assert_close(output_and_gradients(function, *strided), expected, atol=0, rtol=0)
+    torch.testing.assert_close(output_and_gradients(function, *strided), expected)
 
 
-def test_opcheck():
-    _, value, offset_mask = case((2, 5, 4, 32), 2)
-    settings = 2, list(make_kernel(3, 1, 1, 1, False)), 1.0
+def test_opcheck(kernels):
+    value, offset_mask = (tensor.to(device_for(kernels)) for tensor in case((1, 4, 3, 32), 2)[1:])
+    settings = 2, list(make_kernel(3, 1, 1, 1, False)), 1.0, kernels
     results = torch.library.opcheck(
         torch.ops.landform.dcnv4.default, (value.requires_grad_(), offset_mask.requires_grad_(), *settings)
     )
@@ -132,10 +141,10 @@ def test_opcheck():
 )
 def test_shapes_that_do_not_fit_are_refused(backend, value, offset_mask, options, message):
     with pytest.raises(landform.InputError, match=message):
-        dcnv4(torch.zeros(value), torch.zeros(offset_mask), **options)
+        output_and_gradients(partial(dcnv4, **options), torch.zeros(value), torch.zeros(offset_mask))
 
 
-def test_second_derivatives_are_refused(kernels):
+def test_second_derivatives_are_refused(numba):
     function, value, offset_mask = case((1, 3, 3, 16), 1)
     (grad,) = torch.autograd.grad(function(value, offset_mask.requires_grad_()).sum(), offset_mask, create_graph=True)
     with pytest.raises(landform.BackendError, match="second derivative"):

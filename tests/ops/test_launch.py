@@ -12,9 +12,11 @@ import pytest
 import torch
 
 import landform
-from landform.nn import AggregatedAttention
+from landform.nn.relative_positions import axis_positions
 from landform.ops import dcnv4
 from tests.support import on_reference, output_and_gradients, run_python
+
+pytest.importorskip("numba")
 
 ONE_CALL = """
 import torch
@@ -28,23 +30,17 @@ def both_operators():
     """A function that gives all outputs and gradients of both operators."""
     torch.manual_seed(0)
     value, offset_mask, tokens = (torch.randn(3, 20, 20, 32), torch.randn(3, 20, 20, 56), torch.randn(3, 400, 32))
-    layer = AggregatedAttention(32, num_heads=2, sr_ratio=4)
+    parameters, table = torch.randn(2, 179), torch.randn(2, 36, 36)
+    _, starts = axis_positions(20, 4, 20, tokens.device)
 
-    def attend(tokens):
-        inputs = (
-            tokens.unflatten(1, (20, 20)),
-            torch.cat([tokens, -tokens], -1),
-            torch.cat([tokens, -tokens], -1)[:, :25],
-        )
-        table, rows, columns = bias
-        return torch.ops.landform.attention(*inputs, parameters, table, rows, columns, 3)
+    def attend(tokens, parameters, table):
+        keys_values = torch.cat([tokens, -tokens], -1)
+        inputs = tokens.unflatten(1, (20, 20)), keys_values, keys_values[:, :25], parameters, table
+        return torch.ops.landform.attention(*inputs, starts, starts, 3, "numba")
 
-    parameters = torch.randn(2, 179, requires_grad=True)
-    bias = [part.detach() for part in layer._position_bias((20, 20), tokens.device)]
-    bias[0].requires_grad_()
     return lambda: [
         *output_and_gradients(lambda *inputs: dcnv4(*inputs, groups=2), value, offset_mask),
-        *output_and_gradients(attend, tokens, parameters=[parameters, bias[0]]),
+        *output_and_gradients(attend, tokens, parameters, table),
     ]
 
 

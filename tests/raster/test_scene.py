@@ -6,7 +6,8 @@ from rasterio.enums import ColorInterp
 from landform import InputError
 from landform.raster.bands import band_names, bind_bands, choose_bands
 from landform.raster.scene import RGB, Scene
-from tests.support import save_picture, shared, write_raster
+from tests.samples import save_picture, write_raster
+from tests.support import shared
 
 COLOURS = [ColorInterp.red, ColorInterp.green, ColorInterp.blue]
 

@@ -9,7 +9,7 @@ from rasterio.crs import CRS
 from landform import InputError
 from landform.raster.grid import Grid
 from landform.raster.vectors import Polygons
-from tests.support import UTM
+from tests.samples import UTM
 
 GRID = Grid(20, 30, UTM["transform"], CRS.from_string(UTM["crs"]))
 SLIDE = shapely.box(500_050, 2_999_900, 500_150, 2_999_960)

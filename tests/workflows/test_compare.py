@@ -7,7 +7,7 @@ import landform
 from landform.nn import AggregatedAttention
 from landform.training.cost import count_flops, peak_bytes
 from landform.training.loop import Trainer
-from tests.support import write_chips, write_classes
+from tests.samples import write_chips, write_classes
 
 QUICK = landform.Recipe(steps=2, batch_size=2, validations=1)
 

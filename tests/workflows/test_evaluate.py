@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 import landform
-from tests.support import read_raster, write_chips
+from tests.samples import read_raster, write_chips
 
 
 def test_a_model_finds_landslides_that_it_has_not_seen(run, scenes):

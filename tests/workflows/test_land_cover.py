@@ -8,7 +8,7 @@ from affine import Affine
 from PIL import Image
 
 import landform
-from tests.support import COLOURS, UTM, cover, read_raster, save_picture, write_classes, write_raster
+from tests.samples import COLOURS, UTM, cover, read_raster, save_picture, write_classes, write_raster
 
 LAYOUT = np.array([[0, 1, 2], [2, 2, 0]])
 

@@ -8,7 +8,7 @@ from rasterio.features import rasterize
 
 import landform
 from landform.mapping.predictor import Predictor
-from tests.support import UTM, read_raster, save_picture, write_raster
+from tests.samples import UTM, read_raster, save_picture, write_raster
 
 
 @pytest.fixture(scope="module")

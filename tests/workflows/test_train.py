@@ -9,7 +9,7 @@ import landform
 from landform.training import schedule
 from landform.training.run import RUN_FILES
 from landform.training.tasks import Segmentation
-from tests.support import write_chips
+from tests.samples import write_chips
 
 
 @pytest.fixture(scope="module")

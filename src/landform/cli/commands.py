@@ -213,3 +213,12 @@ def list_names() -> None:
     print("Segmentation models:", *landform.list_models("segmentation"), sep="\n  ")
     print("Classifiers (and any of timm's):", *landform.list_models("classification"), sep="\n  ")
     print("Recipes:", *landform.list_recipes(), sep="\n  ")
+
+
+@app.command()
+def doctor() -> None:
+    """List devices and back ends, and check each against the reference."""
+    findings = landform.doctor()
+    print(as_text([finding._asdict() for finding in findings]))
+    if any(finding.status == "failed" for finding in findings):
+        raise Exit(1)

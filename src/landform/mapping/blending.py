@@ -9,13 +9,12 @@ import numpy as np
 from landform.raster.grid import Window
 from landform.raster.scene import Scene
 
-PIXELS_A_BATCH = 8 * 128 * 128
-
 
 class Windows(NamedTuple):
     side: int
     overlap: float  # The share of a side that neighbours have in common.
     gaussian: bool = True  # Whether a window's centre counts more than its edge.
+    batch_size: int = 8
 
     def starts(self, length: int, first: int, end: int) -> list[int]:
         """Along an axis of `length` pixels, the windows that touch `first` to `end`. The last ends at the edge."""
@@ -60,7 +59,7 @@ def blend(
     places = [place for place in places if valid[place].any()]
 
     sums, totals = np.zeros((channels, *area.shape), dtype=np.float32), np.zeros(area.shape, dtype=np.float32)
-    size = max(1, PIXELS_A_BATCH // side**2)
+    size = windows.batch_size
     for first in range(0, len(places), size):
         batch = places[first : first + size]
         images = np.stack(

@@ -16,7 +16,6 @@ from landform.raster.resolution import at_pixel_size
 from landform.raster.scene import Scene
 from landform.raster.writing import NODATA
 
-_PIXELS_A_BATCH = 32 * 128 * 128
 _BLOCK = 2048
 
 
@@ -30,7 +29,7 @@ class Classifier(Predictor):
         return self._run(torch.stack(list(images))).softmax(1).numpy()
 
     def _batches(self, count: int) -> list[slice]:
-        size = max(1, _PIXELS_A_BATCH // self.model.info.window**2)
+        size = 4 * self.batch_size  # A classifier holds less for each pixel.
         return [slice(first, first + size) for first in range(0, count, size)]
 
     def classify(self, pictures: Sequence[Picture]) -> np.ndarray:

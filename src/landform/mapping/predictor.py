@@ -34,6 +34,8 @@ class Predictor(ABC):
     def __init__(self, model: TrainedModel, *, device: str = "auto", native_resolution: bool = False) -> None:
         self.device = choose_device(device)
         self.model = model.to(self.device).eval()
+        # A CPU is fastest while a batch fits its cache; a GPU needs enough work to hide its launches.
+        self.batch_size = max(1, (64 if self.device.type == "cuda" else 8) * 128**2 // model.info.window**2)
         self.pixel_size = None if native_resolution else model.pixel_size
 
     @abstractmethod
@@ -54,6 +56,8 @@ class Predictor(ABC):
     @torch.no_grad()
     def _run(self, images: torch.Tensor) -> torch.Tensor:
         """float32 logits on the CPU."""
+        if self.device.type == "cuda":
+            images = images.pin_memory().to(self.device, non_blocking=True)
         with fastest_precision(self.device):
             logits = self.model(images.to(self.device)).float().cpu()
         if logits.sum().isnan():

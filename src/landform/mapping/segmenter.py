@@ -37,7 +37,8 @@ class Segmenter(Predictor):
                 f"The threshold is {threshold}; expected a probability between 0 and 1, and a model of two classes."
             )
         info = model.info
-        self.windows = Windows(info.window, info.overlap if overlap is None else overlap, info.blending == "gaussian")
+        overlap = info.overlap if overlap is None else overlap
+        self.windows = Windows(info.window, overlap, info.blending == "gaussian", self.batch_size)
         self.threshold = model.threshold if threshold is None else threshold
 
     def block_windows(self, scene: Scene) -> list[Window]:

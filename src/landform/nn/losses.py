@@ -36,14 +36,17 @@ class FocalLoss(nn.Module):
         self, *, gamma: float = 2.0, alpha: float = 0.5, channel_weights: Sequence[float] | None = None
     ) -> None:
         super().__init__()
-        self.gamma, self.alpha, self.channel_weights = gamma, alpha, channel_weights
+        self.gamma, self.alpha = gamma, alpha
+        self.channel_weights = torch.tensor(channel_weights or 1.0, dtype=torch.float64)
 
     def forward(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         logits, one_hot, counted = _prepare(logits, labels)
         margin = logits * (2 * one_hot - 1)
         weight = (one_hot * self.alpha + (1 - one_hot) * (1 - self.alpha)) * counted
         losses = (weight * torch.sigmoid(-margin) ** self.gamma * -functional.logsigmoid(margin)).mean((0, 2, 3))
-        return (losses * losses.new_tensor(self.channel_weights or 1.0)).mean()
+        # Kept on the device: a copy in each step would make the host wait for a GPU.
+        self.channel_weights = self.channel_weights.to(losses.device, losses.dtype)
+        return (losses * self.channel_weights).mean()
 
 
 class DiceCrossEntropyLoss(nn.Module):

@@ -24,7 +24,7 @@ def _dcnv4_flops(_value: Shape, _offsets: Shape, _groups: int, kernel: Sequence[
 
 def _attention_flops(query: Shape, _local: Shape, pooled: Shape, *rest: Any, out_shape: Shape) -> int:
     """Logits and the weighted sum over all keys, and the window's learnable tokens."""
-    return (4 * pooled[1] + 6 * rest[-1] ** 2) * math.prod(query)
+    return (4 * pooled[1] + 6 * rest[-2] ** 2) * math.prod(query)
 
 
 def count_flops(network: torch.nn.Module, image: torch.Tensor) -> int:

@@ -11,6 +11,7 @@ from lightning_fabric import Fabric
 from landform.allocator import reusing_memory
 from landform.checkpoint import TrainedModel
 from landform.data.chips import Batch
+from landform.data.prefetch import prefetched
 from landform.errors import TrainingError
 from landform.progress import progress_bar
 from landform.report.tables import label
@@ -34,7 +35,7 @@ class Trainer:
         devices = [device.index] if device.type == "cuda" else 1
         self.fabric = Fabric(accelerator=device.type, devices=devices, precision=plan.precision)
         torch.manual_seed(plan.seed)
-        self.generator = torch.Generator().manual_seed(plan.seed)
+        self.generator = torch.Generator(device).manual_seed(plan.seed)
         network = plan.model.create_network(pretrained=bool(self.recipe.pretrained))
         self.model = TrainedModel(plan.model, network).to(device)
         self.network, *self.optimizers = self.fabric.setup(network, *make_optimizers(network, self.recipe))
@@ -45,6 +46,8 @@ class Trainer:
         plan, batches = self.plan, self.task.batches(self.plan.seed)
         run = Run(folder, plan, self.task.main_score)
         schedule = Schedule(steps=self.recipe.steps, deadline=plan.minutes and started + 60 * plan.minutes)
+        if self.fabric.device.type != "cpu":  # On a CPU the thread would only compete with the step.
+            batches = prefetched(batches, self.fabric.device)
         losses: list[torch.Tensor] = []
         validations = 0
         run.begin()

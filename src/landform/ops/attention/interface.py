@@ -58,8 +58,12 @@ def attention(
         local, size = window.keys_values, window.size
     parameters = torch.cat([part.flatten(1) for part in packed], dim=1)
     backend = choose_backend(query, local, pooled, parameters, position_bias.table)
-    function = reference.attention if backend == "reference" else _operator
-    return function(query, local, pooled, parameters, *position_bias, size)
+    arguments = query, local, pooled, parameters, *position_bias, size
+    if backend == "reference":
+        return reference.attention(*arguments)
+    if backend == "triton" and window is None:
+        return reference.attention(*arguments, fused=True)
+    return _operator(*arguments, backend)
 
 
 def _output_shape(

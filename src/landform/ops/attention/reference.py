@@ -16,7 +16,10 @@ def attention(
     rows: torch.Tensor,
     columns: torch.Tensor,
     window: int,
+    *,
+    fused: bool = False,
 ) -> torch.Tensor:
+    """With `fused`, full attention goes through PyTorch's own kernel, in the type of `query`."""
     shape = geometry_of(query, table, rows, columns, window)
     precision, slots = precision_of(query, local, pooled, parameters, table), window * window
     temperature, embedding, window_bias, token_bias, tokens = parameters.to(precision)[:, None].split(
@@ -43,10 +46,13 @@ def attention(
         pooled_key, pooled_value = map(by_head, pooled.chunk(2, dim=-1))
         rows, columns = bias_index(rows, shape.height), bias_index(columns, shape.width)
         bias = table[:, rows[:, None, :, None], columns[None, :, None, :]].flatten(3).flatten(1, 2)
-        logits = scaled_query @ unit(pooled_key).mT + bias
-        if not window:
-            output = logits.softmax(-1) @ pooled_value
+        if fused:
+            parts = scaled_query, unit(pooled_key), pooled_value, bias[None].contiguous()
+            output = functional.scaled_dot_product_attention(*(part.to(query.dtype) for part in parts), scale=1.0)
+        elif not window:
+            output = (scaled_query @ unit(pooled_key).mT + bias).softmax(-1) @ pooled_value
         else:
+            logits = scaled_query @ unit(pooled_key).mT + bias
             key, value = map(by_head, local.chunk(2, dim=-1))
             local_logits = (scaled_query[..., None] * windows(unit(key))).sum(-2) + window_bias
             weights = torch.cat([local_logits.masked_fill(~inside, -torch.inf), logits], dim=-1).softmax(-1)

@@ -67,10 +67,10 @@ def dcnv4(
         [B, Ho, Wo, C], in the type of `value`.
     """
     kernel = make_kernel(kernel_size, stride, padding, dilation, remove_center)
-    if choose_backend(value, offset_mask) == "reference":
+    if (backend := choose_backend(value, offset_mask)) == "reference":
         _output_shape(value, offset_mask, groups, kernel)
         return reference.dcnv4(value, offset_mask, groups, kernel, offset_scale)
-    return _operator(value, offset_mask, groups, list(kernel), float(offset_scale))
+    return _operator(value, offset_mask, groups, list(kernel), float(offset_scale), backend)
 
 
 def _output_shape(value: torch.Tensor, offset_mask: torch.Tensor, groups: int, kernel: Kernel) -> tuple[int, ...]:

@@ -11,13 +11,13 @@ from landform.ops.registration import define_operator
 def bias_table(y: torch.Tensor, x: torch.Tensor, first: torch.nn.Linear, second: torch.nn.Linear) -> torch.Tensor:
     """`second(relu(first([y, x])))` for every pair, as [heads, len(y), len(x)], in float32 or float64.
 
-    The hidden layer is larger than the attention that it serves, so the kernels never store it.
+    The hidden layer is larger than the attention that it serves, so the CPU kernels never store it.
     """
     precision = precision_of(second.weight)
     hidden_layer = torch.cat([first.weight.T, first.bias[None]])
     tensors = [tensor.to(precision) for tensor in (hidden_layer, second.weight, y, x)]
-    function = reference.bias_table if choose_backend(*tensors) == "reference" else _operator
-    return function(*tensors) + second.bias[:, None, None]
+    table = _operator(*tensors, "numba") if choose_backend(*tensors) == "numba" else reference.bias_table(*tensors)
+    return table + second.bias[:, None, None]
 
 
 def _output_shape(

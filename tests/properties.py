@@ -1,0 +1,10 @@
+"""Hypothesis, seeded and quick."""
+
+from hypothesis import HealthCheck, given, settings
+
+__all__ = ["given"]
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=25, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")

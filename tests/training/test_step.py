@@ -1,0 +1,66 @@
+"""A training step must never make the host wait for a GPU."""
+
+import itertools
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import landform
+from landform.data.augmentation import Augmentation
+from landform.data.examples import Source
+from landform.data.prefetch import prefetched
+from landform.training.loop import Trainer
+from landform.training.plan import load_data, make_plan
+from tests.samples import write_chips
+from tests.support import device_for
+
+
+class Waits(TorchDispatchMode):
+    """Records the operations whose result, or its shape, the host has to read."""
+
+    def __init__(self):
+        super().__init__()
+        self.found = []
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        reads = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(function.tags)
+        by_position = function is torch.ops.aten.index.Tensor and all(
+            x is None or x.dtype != torch.bool for x in arguments[1]
+        )
+        if reads and not by_position:
+            self.found.append(function)
+        return function(*arguments, **options or {})
+
+
+@pytest.mark.parametrize("loss", ["focal", "dice-cross-entropy"])
+def test_a_step_reads_nothing_back(triton, tmp_path, loss):
+    recipe, device = landform.Recipe(window=16, batch_size=2, loss=loss, precision="float32"), device_for(triton)
+    data = load_data(Source(write_chips(tmp_path, range(10))), recipe, device)
+    trainer = Trainer(data, make_plan(data, recipe, name="", device=device, minutes=None, seed=0))
+    with Waits() as waits:
+        result = trainer.step(next(trainer.task.batches(0)), 1e-3)
+    assert (waits.found, bool(result.isfinite())) == ([], True)
+
+
+def test_prefetching_keeps_the_order_and_passes_errors_on():
+    def batches():
+        yield from ({"image": torch.tensor(number)} for number in range(9))
+        raise landform.InputError("broken file")
+
+    stream = prefetched(batches(), device_for("triton"))
+    assert [batch["image"].item() for batch in itertools.islice(stream, 9)] == list(range(9))
+    with pytest.raises(landform.InputError, match="broken file"):
+        next(stream)
+
+
+@pytest.mark.parametrize(("flip", "turn"), list(itertools.product([False, True], repeat=2)))
+def test_augmentation_gives_exactly_the_chosen_orientations(flip, turn):
+    image = torch.arange(4.0).view(1, 1, 2, 2)
+    batch = Augmentation(flip=flip, turn=turn, gain=0)(
+        {"image": image.repeat(200, 1, 1, 1)}, torch.Generator().manual_seed(0)
+    )
+    expected = [
+        start.rot90(turns, (2, 3)) for start in [image, image.flip(3)][: 1 + flip] for turns in range(4 if turn else 1)
+    ]
+    assert torch.equal(batch["image"].unique(dim=0), torch.cat(expected).unique(dim=0))
