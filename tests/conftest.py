@@ -50,7 +50,7 @@ def scenes(tmp_path_factory):
     from landform.raster.grid import Window
 
     folder = tmp_path_factory.mktemp("scenes")
-    image, polygons = paint_scene((384, 640), seed=1)
+    image, polygons, _ = paint_scene((384, 640), seed=1)
     write_part(image, polygons, Window(0, 0, 384, 384), folder / "west.tif")
     write_part(image, polygons, Window(0, 384, 300, 640), folder / "east.tif")
     return folder

@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from landform.models import create_model, list_models
     from landform.ops import use_backend
     from landform.training.recipe import Recipe, list_recipes
+    from landform.workflows.area_estimation import estimate_areas, sample_map
     from landform.workflows.classify import classify
     from landform.workflows.compare import compare
     from landform.workflows.demo import demo
     from landform.workflows.doctor import doctor
     from landform.workflows.evaluate import evaluate
+    from landform.workflows.inventory import make_inventory
     from landform.workflows.map import map_scenes
     from landform.workflows.train import train
 
@@ -29,11 +31,14 @@ _HOMES = {
     "create_model": "models",
     "demo": "workflows.demo",
     "doctor": "workflows.doctor",
+    "estimate_areas": "workflows.area_estimation",
     "evaluate": "workflows.evaluate",
     "list_models": "models",
     "list_recipes": "training.recipe",
     "load": "checkpoint",
+    "make_inventory": "workflows.inventory",
     "map_scenes": "workflows.map",
+    "sample_map": "workflows.area_estimation",
     "train": "workflows.train",
     "use_backend": "ops",
 }
@@ -49,11 +54,14 @@ __all__ = [
     "create_model",
     "demo",
     "doctor",
+    "estimate_areas",
     "evaluate",
     "list_models",
     "list_recipes",
     "load",
+    "make_inventory",
     "map_scenes",
+    "sample_map",
     "train",
     "use_backend",
 ]

@@ -1,5 +1,6 @@
 """A trained model, and its file: safetensors with versioned JSON metadata, so loading runs no code."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -49,7 +50,10 @@ class ModelInfo(BaseModel):
     @model_validator(mode="after")
     def _one_scaling_for_each_band(self) -> Self:
         scaling = self.scaling
-        if {len(values) for values in (scaling.mean, scaling.std, scaling.low, scaling.high)} != {len(self.bands)}:
+        if {
+            len(values)
+            for values in (scaling.mean, scaling.std, scaling.low, scaling.high, scaling.divisors or scaling.std)
+        } != {len(self.bands)}:
             raise ValueError("the scaling does not match the bands")
         return self
 
@@ -106,16 +110,22 @@ class TrainedModel(nn.Module):
             )
         return ((images - self.mean) / self.std).nan_to_num(0, 0, 0)
 
-    def save(self, path: PathLike) -> None:
-        path = Path(path)
-        weights = {
+    def identity(self) -> str:
+        """The model's name and a digest of its weights, as results record it."""
+        return f"{self.info.model} {hashlib.sha256(safetensors.torch.save(self._weights())).hexdigest()[:12]}"
+
+    def _weights(self) -> dict[str, torch.Tensor]:
+        return {
             name: tensor.detach().to("cpu", copy=True).contiguous()
             for name, tensor in self.network.state_dict().items()
         }
+
+    def save(self, path: PathLike) -> None:
+        path = Path(path)
         with staged(path.parent) as draft:
             # save_file would make the file private to its owner.
             (draft / path.name).write_bytes(
-                safetensors.torch.save(weights, {_METADATA_KEY: self.info.model_dump_json()})
+                safetensors.torch.save(self._weights(), {_METADATA_KEY: self.info.model_dump_json()})
             )
 
 

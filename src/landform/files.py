@@ -2,13 +2,18 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from landform.errors import InputError
 
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
+
+
+def as_list(paths: Paths) -> list[PathLike]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
 def check_output(

@@ -8,7 +8,7 @@ from landform import InputError
 from landform.data.chips import cut_image
 from landform.data.classification import ClassificationData
 from landform.raster.grid import Window
-from landform.raster.scene import Pixels
+from landform.raster.reading import Pixels
 from tests.samples import cover, save_picture, write_classes
 
 

@@ -3,7 +3,7 @@
 import logging
 import sys
 
-from landform.cli.commands import app
+from landform.cli.app import app
 from landform.errors import InputError, LandformError
 
 

@@ -5,12 +5,23 @@ from typing import Annotated
 from typer import Argument, Option
 
 Data = Annotated[
-    str, Argument(metavar="DATA", help="A folder of images and masks, a folder of class folders, or a scene.")
+    list[str], Argument(metavar="DATA...", help="A folder of images and masks, a folder of class folders, or scenes.")
 ]
+Out = Annotated[str, Option(metavar="DIR", help="The folder for the results.")]
 Model = Annotated[str, Argument(metavar="MODEL", help="A run folder or a model file.")]
-Labels = Annotated[str | None, Option(metavar="FILE", help="For a scene: landslide polygons, or a mask raster.")]
-Layer = Annotated[str | None, Option(metavar="NAME", help="The layer of --labels, if it has several.")]
-MappedArea = Annotated[str | None, Option(metavar="FILE", help="Polygons around the ground that was mapped.")]
+Labels = Annotated[
+    list[str] | None, Option(metavar="FILE", help="For scenes: polygons or a mask; once, or once for each.")
+]
+Layer = Annotated[str | None, Option(metavar="NAME", help="The layer of the polygons, if their file has several.")]
+ClassColumn = Annotated[str | None, Option(metavar="NAME", help="The column of --labels that names each class.")]
+MappedArea = Annotated[list[str] | None, Option(metavar="FILE", help="Polygons around the ground that was mapped.")]
+Dems = Annotated[list[str] | None, Option(metavar="FILE", help="A DEM, for slope and elevation as bands.")]
+Dem = Annotated[str | None, Option(metavar="FILE", help="A DEM on any grid, for slope, aspect and elevation.")]
+_CLOUDS = "Polygons or a mask of what is not observed, or none. Default: a product's SCL."
+Clouds = Annotated[str | None, Option(metavar="FILE", help=_CLOUDS)]
+CloudsOfEach = Annotated[list[str] | None, Option(metavar="FILE", help=_CLOUDS)]
+MinArea = Annotated[float, Option(metavar="M2", help="Leave smaller landslides out of the inventory.")]
+Formats = Annotated[list[str] | None, Option("--format", metavar="NAME", help="Also write geojson, shapefile or csv.")]
 Bands = Annotated[str | None, Option(metavar="LIST", help="Bands by number or name, in the model's order: 3,2,1.")]
 Threshold = Annotated[
     float | None, Option(help="The probability from which a pixel is a landslide. Default: the model's.")
@@ -30,3 +41,8 @@ AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 def band_list(text: str | None) -> list[str] | None:
     return None if text is None else [band.strip() for band in text.split(",")]
+
+
+def name_list(texts: list[str] | None) -> list[str]:
+    """Names that were given one by one, or joined by commas."""
+    return ",".join(texts or []).replace(",", " ").split()

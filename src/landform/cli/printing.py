@@ -1,14 +1,15 @@
 """Results as text on standard output."""
 
 import json
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from landform.report.tables import as_text, in_percent, label
 
 if TYPE_CHECKING:
-    from landform.mapping.scoring import Evaluation
+    from landform.mapping.evaluation import Evaluation
     from landform.training.run import Run
-    from landform.workflows.map import Map
+    from landform.workflows.area_estimation import AreaEstimate
+    from landform.workflows.results import Map
 
 
 def print_run(run: "Run") -> None:
@@ -17,23 +18,60 @@ def print_run(run: "Run") -> None:
 
 
 def evaluation_as_json(result: "Evaluation") -> str:
-    return json.dumps(
-        result.scores | {"split": result.split, "per_class": result.per_class, "confusion": result.confusion.tolist()}
-    )
+    details = {"intervals": result.intervals, "per_class": result.per_class, "objects": result.objects}
+    return json.dumps(result.scores | {"split": result.split, "confusion": result.confusion.tolist()} | details)
 
 
 def print_evaluation(result: "Evaluation") -> None:
-    for key, score in result.scores.items():
-        print(f"{label(key):<10}{100 * score:6.2f} %")
+    intervals = {key: f"{100 * low:.1f} to {100 * high:.1f}" for key, (low, high) in result.intervals.items()}
+    rows = [
+        {"score": label(key), "%": f"{100 * score:.1f}", "95 % interval": intervals.get(key, "-")}
+        for key, score in result.scores.items()
+        if not key.endswith(("_small", "_medium", "_large"))
+    ]
+    print(as_text(rows))
+    if result.objects:
+        print(f"\n{as_text(in_percent(result.objects))}")
     if "oa" in result.scores or len(result.classes) > 2:
         print(f"\n{as_text(in_percent(result.per_class))}")
 
 
 def print_map(result: "Map") -> None:
-    if (slides := result.landslides) is None:
-        print(as_text([{**row, "share": f"{row['share']:.1%}"} for row in result.areas or []]))
-        print(f"The map is in {result.folder}")
-    elif "area_m2" in slides:
-        print(f"{len(slides):,} landslides, {slides['area_m2'].sum() / 1e6:,.3f} km2, in {result.folder}")
-    else:
-        print(f"{len(slides):,} landslides, {slides['area_px'].sum():,.0f} pixels (no CRS), in {result.folder}")
+    summary = result.summary
+    if result.areas:
+        print(as_text([{**row, "share": f"{row['share']:.1%}"} for row in result.areas]))
+    if "landslides" in summary:
+        area = (
+            f"{summary['area_m2'] / 1e6:,.3f} km2"
+            if "area_m2" in summary
+            else f"{summary['area_px']:,.0f} pixels (no CRS)"
+        )
+        changes = "".join(f"; {count:,} {name}" for name, count in summary["by_change"].items())
+        print(f"{summary['landslides']:,} landslides, {area}{changes}: {result.folder / 'inventory.gpkg'}")
+    print(f"Report: {result.report}")
+
+
+def print_estimate(result: "AreaEstimate") -> None:
+    factor, unit = (1e-6, "km2") if result.unit == "m2" else (1, "pixels")
+
+    def interval(row: Any, key: str, scale: float, digits: int) -> str:
+        return (
+            "-" if row[key] is None else f"{scale * row[key]:,.{digits}f} +- {scale * row[f'{key}_margin']:,.{digits}f}"
+        )
+
+    rows = [
+        {
+            "class": row["class"],
+            f"mapped, {unit}": f"{factor * float(row['mapped_area'] or 0):,.3f}",
+            f"estimated, {unit}": interval(row, "area", factor, 3),
+            "user's accuracy, %": interval(row, "users_accuracy", 100, 1),
+            "producer's accuracy, %": interval(row, "producers_accuracy", 100, 1),
+        }
+        for row in result.classes
+    ]
+    value, margin = result.overall_accuracy
+    print(as_text(rows))
+    print(
+        f"Overall accuracy {100 * value:.1f} +- {100 * margin:.1f} %, from {result.points:,} points. "
+        f"Intervals are 95 %."
+    )

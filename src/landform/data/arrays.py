@@ -14,9 +14,15 @@ from landform.data.labels import whole_numbers
 from landform.errors import InputError
 from landform.raster.grid import Grid, Window
 from landform.raster.opening import MAX_BANDS
-from landform.raster.scene import Band, Pixels, Scene, finite_pixels
+from landform.raster.reading import Pixels, finite_pixels
+from landform.raster.scene import Band, Scene
 
 LANDSLIDE4SENSE_BANDS = (*(f"B{number}" for number in range(1, 13)), "slope", "DEM")
+# From the dataset's maintainers: the values that its bands were divided by.
+LANDSLIDE4SENSE_DIVISORS = [
+    *(1111.81236406, 824.63171476, 663.41636217, 445.17289745, 645.8582926, 1547.73508126, 1960.44401001),
+    *(1941.32229668, 674.07572865, 9.04787384, 1113.98338755, 519.90397929, 20.29228266, 772.83144788),
+]
 MAX_CHIP_VALUES = 1 << 28
 
 
@@ -56,7 +62,7 @@ class ArrayScene(Scene):
                 f"{MAX_CHIP_VALUES:,}."
             )
         names = LANDSLIDE4SENSE_BANDS if key == "img" and shape[2] == len(LANDSLIDE4SENSE_BANDS) else [None] * shape[2]
-        bands = tuple(Band(number, name) for number, name in enumerate(names, 1))
+        bands = tuple(Band(number, name, path, number) for number, name in enumerate(names, 1))
         return ArrayScene(path, Grid(shape[0], shape[1], Affine.identity(), None), bands, bands, dtype == np.uint8, key)
 
     def read(self, window: Window) -> Pixels:

@@ -11,8 +11,9 @@ from torch.nn import functional
 from landform.errors import InputError
 from landform.raster.bands import BandChoice, band_names, bind_bands, choose_bands
 from landform.raster.grid import Window
+from landform.raster.reading import Pixels
 from landform.raster.scaling import Scaling
-from landform.raster.scene import RGB, Pixels, Scene
+from landform.raster.scene import RGB, Scene
 
 Batch = dict[str, torch.Tensor]  # "image" [B, C, H, W], unscaled, NaN where not valid; "mask" or "label".
 CACHE_BYTES = 2 << 30

@@ -26,6 +26,7 @@ class ClassificationData:
     Args:
         root: The dataset's folder.
         bands: The user's choice of bands.
+        expected_bands: Those of a model; by default, those that most images have.
         window: The side that images are resized to; None takes their own, up to `largest_window`.
         largest_window: See `window`.
         classes: The classes to use; None takes all.
@@ -38,6 +39,7 @@ class ClassificationData:
         root: Path,
         *,
         bands: BandChoice = None,
+        expected_bands: Sequence[str] | None = None,
         window: int | None = None,
         largest_window: int = 128,
         classes: Sequence[str] | None = None,
@@ -57,7 +59,7 @@ class ClassificationData:
             for file in files
             if present[number] in self.classes
         ]
-        scenes = open_pictures([file for file, _, _ in entries], None, bands)
+        scenes = open_pictures([file for file, _, _ in entries], expected_bands, bands)
         image_side = round(np.median([math.sqrt(scene.grid.height * scene.grid.width) for scene in scenes]))
         self.window = window or min(largest_window, 32 * math.ceil(image_side / 32))
         pictures, labels = (read_pictures(scenes, side=self.window), np.array([label for _, label, _ in entries]))

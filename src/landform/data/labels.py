@@ -29,9 +29,12 @@ class Labels(Protocol):
 @dataclass(frozen=True)
 class PolygonLabels:
     polygons: Polygons
+    values: np.ndarray | None = None  # Each polygon's class, from 1; `IGNORE` if it has none.
+    names: tuple[str, ...] | None = None  # Of those classes.
 
     def read(self, window: Window) -> np.ndarray:
-        return self.polygons.cover(window).astype(np.int32)
+        burnt = self.polygons.burn(window, self.values).astype(np.int32)
+        return np.where(burnt == IGNORE, UNLABELLED, burnt)
 
 
 @dataclass(frozen=True)
@@ -135,6 +138,16 @@ class Encoding:
         if any(_name(value) not in classes for value in kept):
             raise InputError(f"The masks hold the values {listed}; expected the model's classes: {', '.join(classes)}.")
         return Encoding(classes, {value: classes.index(_name(value)) for value in kept}, ignored)
+
+    @staticmethod
+    def named(names: Sequence[str], found: Sequence[set[int]], classes: Sequence[str] | None = None) -> "Encoding":
+        """For polygons whose values, from 1, have these names. The ground between them is background."""
+        present = {value: (BINARY[0], *names)[value] for value in sorted(set().union(*found) - {UNLABELLED})}
+        classes = tuple(classes or dict.fromkeys(present.values()))
+        if len(classes) < 2 or not set(present.values()) <= set(classes):
+            expected = f"the model's: {', '.join(classes)}" if len(classes) > 1 else "at least two"
+            raise InputError(f"The labels have the classes {', '.join(present.values())}; expected {expected}.")
+        return Encoding(classes, {value: classes.index(name) for value, name in present.items()})
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         labels = np.full(values.shape, IGNORE, dtype=np.uint8)

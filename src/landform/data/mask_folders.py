@@ -8,9 +8,10 @@ from pathlib import Path
 
 from landform.data.arrays import LANDSLIDE4SENSE_BANDS, ArrayLabels, ArrayScene, open_array
 from landform.data.folders import IMAGE_SUFFIXES, SPLIT_NAMES, child, image_files, split_folders, subfolders, unwrapped
-from landform.data.labels import Labels, MaskFile
+from landform.data.labels import Labels, MaskFile, PartlyMapped, PolygonLabels
 from landform.errors import InputError
 from landform.progress import track
+from landform.raster.grid import Window
 from landform.raster.scene import Scene
 
 _IMAGE_WORDS = {"image", "images", "img", "imgs"}
@@ -27,6 +28,17 @@ class Example:
     scene: Scene
     labels: Labels
     stated_pixel_size: float | None = None
+
+    @property
+    def extent(self) -> Window:
+        """The part of the scene that can have labels."""
+        whole = self.scene.grid.window
+        return self.labels.area.bounds_in(whole) if isinstance(self.labels, PartlyMapped) else whole
+
+    @property
+    def polygons(self) -> PolygonLabels | None:
+        labels = self.labels.labels if isinstance(self.labels, PartlyMapped) else self.labels
+        return labels if isinstance(labels, PolygonLabels) else None
 
 
 def _candidates(root: Path) -> dict[str, tuple[Path | None, Path | None]]:

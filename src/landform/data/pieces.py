@@ -7,14 +7,14 @@ import numpy as np
 
 from landform.data import chips
 from landform.data.chips import SAMPLE_PIXELS, digest_of
-from landform.data.labels import UNLABELLED, Encoding
+from landform.data.labels import BINARY, UNLABELLED, Encoding
 from landform.data.mask_folders import Example
 from landform.errors import InputError
 from landform.nn.losses import IGNORE
 from landform.progress import track
 from landform.raster.grid import Window
+from landform.raster.reading import Pixels
 from landform.raster.scaling import sample_valid
-from landform.raster.scene import Pixels
 
 LARGEST_PIECE = 1024
 
@@ -62,7 +62,7 @@ def count_values(values: np.ndarray) -> dict[int, int]:
 
 def survey(examples: Sequence[Example], *, side: int, margin: int) -> list[Piece]:
     """Cuts the examples into pieces of at most `side` pixels, and keeps those with labelled, valid pixels."""
-    blocks = [(example, core) for example in examples for core in example.scene.grid.window.blocks(side)]
+    blocks = [(example, core) for example in examples for core in example.extent.blocks(side)]
     pieces = []
     for example, core in track(blocks, "Checking the data"):
         values, valid = example.scene.read(core)
@@ -77,11 +77,19 @@ def survey(examples: Sequence[Example], *, side: int, margin: int) -> list[Piece
     return pieces
 
 
-def values_by_example(pieces: Sequence[Piece]) -> list[set[int]]:
+def encoding_of(pieces: Sequence[Piece], classes: Sequence[str] | None = None) -> Encoding:
+    """What the pieces' stored labels mean, as the `classes` of a model if given."""
     found: dict[int, set[int]] = {}
     for piece in pieces:
         found.setdefault(id(piece.example), set()).update(piece.counts)
-    return list(found.values())
+    polygons = pieces[0].example.polygons
+    if polygons and polygons.names:
+        return Encoding.named(polygons.names, list(found.values()), classes)
+    if polygons and classes and len(classes) > 2:
+        raise InputError(
+            f"The model has the classes {', '.join(classes)}; name the labels' column for them with --class-column."
+        )
+    return Encoding.infer(list(found.values()), BINARY if polygons and classes else classes)
 
 
 def cache(pieces: Sequence[Piece], encoding: Encoding) -> None:

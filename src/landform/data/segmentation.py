@@ -1,24 +1,24 @@
 """Labelled imagery, checked and split, as batches for a segmentation model."""
 
 import math
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pyproj
 import torch
 
+from landform.data.arrays import LANDSLIDE4SENSE_BANDS, LANDSLIDE4SENSE_DIVISORS
 from landform.data.chips import Batch, cut, cut_image, pixel_size_of, scaling_of
-from landform.data.examples import Source
-from landform.data.labels import BINARY, Encoding
-from landform.data.pieces import LARGEST_PIECE, Piece, cache, survey, values_by_example
-from landform.data.splitting import GROUPS, cells_on_the_ground, hold_out, runs_in_order
+from landform.data.examples import Expectation, Source
+from landform.data.grouping import group_blocks, group_images, separate
+from landform.data.labels import BINARY
+from landform.data.pieces import LARGEST_PIECE, Piece, cache, encoding_of, survey
+from landform.data.splitting import GROUPS, hold_out
 from landform.data.summary import Part, Summary
 from landform.errors import InputError
 from landform.nn.losses import IGNORE
 from landform.raster.bands import band_names
 from landform.raster.grid import Window
-from landform.raster.scene import Pixels
+from landform.raster.reading import Pixels
 
 WINDOW = 128
 MOST_VALIDATION_PIXELS = 1 << 24
@@ -28,22 +28,24 @@ Crop = tuple[Pixels, np.ndarray, Window]
 class SegmentationData:
     """Training and validation pieces, and their summary. Test data is never read."""
 
-    def __init__(self, source: Source, *, window: int | None = None) -> None:
+    def __init__(self, source: Source, *, window: int | None = None, like: Expectation | None = None) -> None:
         splits = source.splits()
         if splits[0] not in ("train", "all"):
-            raise InputError(f"{source.data} has only {' and '.join(splits)}; expected a train folder with masks too.")
-        examples = source.examples(splits[0])
+            raise InputError(f"{source.name} has only {' and '.join(splits)}; expected a train folder with masks too.")
+        examples = source.examples(splits[0], like)
         bands, scenes = band_names(examples[0].scene), [example.scene for example in examples]
         longest = np.median([max(scene.grid.window.shape) for scene in scenes])
         self.window = window or min(WINDOW, 32 * math.ceil(longest / 32))
 
         # A few large images are split by blocks; many are split whole.
-        by_blocks = "val" not in splits and len(examples) < 8 and (len(examples) == 1 or longest > self.window)
-        area = sum(math.prod(scene.grid.window.shape) for scene in scenes)
+        by_blocks = "val" not in splits and (bool(source.labels) or (len(examples) < 8 and longest > self.window))
+        area = sum(math.prod(example.extent.shape) for example in examples)
         side = int(np.clip(32 * round(math.sqrt(area / GROUPS) / 32), 32, 512)) if by_blocks else LARGEST_PIECE
         pieces = survey(examples, side=side, margin=self.window // 2)
-        given = survey(source.examples("val", bands), side=LARGEST_PIECE, margin=0) if "val" in splits else []
-        self.encoding = Encoding.infer(values_by_example(pieces + given))
+        given = (
+            survey(source.examples("val", Expectation(bands)), side=LARGEST_PIECE, margin=0) if "val" in splits else []
+        )
+        self.encoding = encoding_of(pieces + given)
         self.classes = list(self.encoding.classes)
         counts = self.class_counts(pieces)
         if self.encoding.classes == BINARY and not counts.any(axis=0).all():
@@ -54,22 +56,28 @@ class SegmentationData:
 
         self.training, self.validation, method = pieces, given, "the dataset's own"
         if not given:
-            groups, method = (range(len(pieces)), f"blocks of {side} pixels") if by_blocks else _group_images(pieces)
+            groups, method = (group_blocks(pieces), f"blocks of {side} pixels") if by_blocks else group_images(pieces)
             held = hold_out(groups, [piece.digest for piece in pieces], counts)
             self.training = [piece for piece, out in zip(pieces, held, strict=True) if not out]
             self.validation = [piece for piece, out in zip(pieces, held, strict=True) if out]
-            _separate(self.training, self.validation)
+            if by_blocks:
+                separate(self.training, self.validation)
+        for piece in self.validation:
+            piece.margin = 0
         for name, part in (("training", self.training), ("validation", self.validation)):
             if not self.class_counts(part)[:, 1:].any():
                 raise InputError(
-                    f"The {name} part of {source.data} (split: {method}) holds only {self.classes[0]}; expected "
+                    f"The {name} part of {source.name} (split: {method}) holds only {self.classes[0]}; expected "
                     "labels in both parts. Add labels in more places."
                 )
+        scaling = scaling_of(
+            [piece.sample for piece in self.training], [piece.example.scene for piece in pieces + given]
+        )
+        if tuple(bands) == LANDSLIDE4SENSE_BANDS and examples[0].stated_pixel_size:
+            scaling = scaling.model_copy(update={"divisors": LANDSLIDE4SENSE_DIVISORS})
         self.summary = Summary(
             bands=bands,
-            scaling=scaling_of(
-                [piece.sample for piece in self.training], [piece.example.scene for piece in pieces + given]
-            ),
+            scaling=scaling,
             classes=self.classes,
             pixel_size=examples[0].stated_pixel_size or pixel_size_of(scenes),
             window=self.window,
@@ -110,8 +118,8 @@ class SegmentationData:
                 side = max(1, round(self.window / random.uniform(*zoom)))
                 room = np.maximum(np.array(labels.shape) - side, 0)
                 corner = random.integers(room + 1)
-                if centred and room.any():
-                    place = random.choice(np.flatnonzero((labels != 0) & (labels != IGNORE)))
+                if centred and room.any() and (places := np.flatnonzero((labels != 0) & (labels != IGNORE))).size:
+                    place = random.choice(places)
                     corner = (np.array(divmod(place, labels.shape[1])) - random.integers(side, size=2)).clip(0, room)
                 crops.append((pixels, labels, Window(*corner, *(corner + side))))
             yield self._stack(crops)
@@ -147,31 +155,3 @@ def _in_proportion(pixels: np.ndarray, crop_pixels: int, random: np.random.Gener
     while True:
         repeats = (pixels / min(crop_pixels, pixels.max()) + random.random(len(pixels))).astype(int)
         yield from random.permutation(np.repeat(np.arange(len(pixels)), repeats)).tolist()
-
-
-def _group_images(pieces: Sequence[Piece]) -> tuple[Sequence[Hashable], str]:
-    examples = list({id(piece.example): piece.example for piece in pieces}.values())
-    grids = [example.scene.grid for example in examples]
-    groups: Sequence[Hashable] = runs_in_order(len(examples))
-    method = "runs of file names"
-    if all(grid.on_earth for grid in grids) and len({grid.transform for grid in grids}) > 1:
-        to_degrees = {
-            crs: pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True) for crs in {grid.crs for grid in grids}
-        }
-        centres = [
-            to_degrees[grid.crs].transform(*(grid.transform @ (grid.width / 2, grid.height / 2))) for grid in grids
-        ]
-        groups, method = cells_on_the_ground(np.array(centres)), "areas on the ground"
-    group_of = {id(example): group for example, group in zip(examples, groups, strict=True)}
-    return [group_of[id(piece.example)] for piece in pieces], method
-
-
-def _separate(training: Sequence[Piece], validation: Sequence[Piece]) -> None:
-    """Keeps validation ground out of the margins of training pieces."""
-    held = defaultdict(list)
-    for piece in validation:
-        piece.margin = 0
-        held[id(piece.example)].append(piece.core)
-    for piece in training:
-        window = piece.window
-        piece.hidden = [core for core in held[id(piece.example)] if all(core.overlap(window).shape)]

@@ -13,7 +13,7 @@ from landform.raster.grid import Window
 from landform.raster.vectors import Polygons
 
 CRS = "EPSG:32645"
-PIXEL_SIZE = 10
+_TRANSFORM = Affine(10, 0, 330_000, 0, -10, 3_110_000)
 _FOREST, _GRASS, _FIELD, _SOIL, _WATER = np.array(
     [(38, 66, 42), (92, 118, 64), (172, 158, 112), (166, 136, 108), (120, 150, 160)], dtype=float
 )[..., None, None]
@@ -36,15 +36,16 @@ def _landslide(random: np.random.Generator, start: np.ndarray, downhill: np.ndar
     return shapely.union_all(discs)
 
 
-def paint_scene(shape: tuple[int, int], seed: int) -> tuple[np.ndarray, np.ndarray]:
+def paint_scene(shape: tuple[int, int], seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Shaded hills with forest, rivers, bare fields and landslides.
 
     Returns:
-        An RGB image, [3, H, W], and the landslides as polygons in (column, row) coordinates.
+        An RGB image, [3, H, W]; the landslides as polygons in (column, row) coordinates; and heights in metres.
     """
     random = np.random.default_rng(seed)
     valleys = np.abs(_noise(random, shape, 38) + 0.08 * _noise(random, shape, 8))
-    slope = np.stack(np.gradient(ndimage.gaussian_filter(valleys, 2) * 40 + _noise(random, shape, 5)))
+    relief = ndimage.gaussian_filter(valleys, 2) * 40 + _noise(random, shape, 5)
+    slope = np.stack(np.gradient(relief))
     grass = (0.5 + 0.5 * _noise(random, shape, 10) - 0.3 * valleys).clip(0, 1)
     image = _FOREST + (_GRASS - _FOREST) * grass
 
@@ -63,19 +64,27 @@ def paint_scene(shape: tuple[int, int], seed: int) -> tuple[np.ndarray, np.ndarr
     image += (_SOIL * (1 + 0.1 * _noise(random, shape, 1.5)) - image) * bare * (0.8 + 0.1 * _noise(random, shape, 12))
 
     light = (1 + 0.14 * (slope[0] + slope[1])).clip(0.5, 1.4) * (1 + 0.05 * _noise(random, shape, 0.7))
-    return (image * light).clip(1, 255).astype(np.uint8), polygons
+    return (image * light).clip(1, 255).astype(np.uint8), polygons, (900 + 8 * relief).astype(np.float32)
+
+
+def _write(values: np.ndarray, part: Window, path: Path) -> None:
+    transform, (height, width) = _TRANSFORM @ Affine.translation(part.left, part.top), part.shape
+    with rasterio.open(
+        path, "w", "GTiff", width, height, len(values), CRS, transform, values.dtype, 0, compress="deflate"
+    ) as dataset:
+        dataset.write(values[part.within(Window(0, 0, *values.shape[1:]))])
+        dataset.update_tags(TIFFTAG_IMAGEDESCRIPTION="Synthetic data made by landform; the place is invented.")
+
+
+def write_heights(heights: np.ndarray, path: Path) -> None:
+    _write(heights[None], Window(0, 0, *heights.shape), path)
 
 
 def write_part(image: np.ndarray, polygons: np.ndarray, part: Window, path: Path) -> None:
     """Writes a part of a painted scene as a GeoTIFF at `path`, and its landslides as a GeoPackage beside it."""
-    whole = Affine(PIXEL_SIZE, 0, 330_000, 0, -PIXEL_SIZE, 3_110_000)
-    transform, (height, width) = whole @ Affine.translation(part.left, part.top), part.shape
-    profile = {"height": height, "width": width, "count": 3, "dtype": "uint8", "crs": CRS, "transform": transform}
-    with rasterio.open(path, "w", "GTiff", compress="deflate", photometric="rgb", nodata=0, **profile) as dataset:
-        dataset.write(image[part.within(Window(0, 0, *image.shape[1:]))])
-        dataset.update_tags(TIFFTAG_IMAGEDESCRIPTION="Synthetic imagery made by landform; the place is invented.")
+    _write(image, part, path)
     inside = shapely.get_parts(
         shapely.intersection(polygons, shapely.box(part.left, part.top, part.right, part.bottom))
     )
-    placed = geopandas.GeoSeries(inside[shapely.area(inside) > 0], crs=CRS).affine_transform(whole.to_shapely())
+    placed = geopandas.GeoSeries(inside[shapely.area(inside) > 0], crs=CRS).affine_transform(_TRANSFORM.to_shapely())
     placed.to_file(path.with_suffix(".gpkg"), layer="landslides")

@@ -1,6 +1,6 @@
 """Traces the regions of a class raster, a block at a time, into whole polygons."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import shapely
@@ -39,17 +39,20 @@ def _join(parts: np.ndarray) -> np.ndarray:
     return shapely.simplify([shapely.union_all(group) for group in groups], 0)
 
 
-def trace_regions(read_mask: Callable[[Window], np.ndarray], extent: Window, block: int = BLOCK) -> np.ndarray:
-    """One valid polygon for each connected region, in (column, row) coordinates, from top to bottom."""
-    whole, cut = [], []
+def trace_regions(
+    read_mask: Callable[[Window], np.ndarray], extent: Window, block: int = BLOCK
+) -> Iterator[np.ndarray]:
+    """One valid polygon for each connected region, in (column, row) coordinates.
+
+    They come in batches: for each block those that lie wholly in it, and last those that cross an edge.
+    """
+    cut = [np.empty(0, dtype=object)]
     for window in extent.blocks(block):
         polygons = _trace(read_mask(window), window)
         edges = np.array([window.left, window.top, window.right, window.bottom])
         inner = edges != (extent.left, extent.top, extent.right, extent.bottom)
         on_edge = ((shapely.bounds(polygons) == edges) & inner).any(axis=1)
-        whole.append(polygons[~on_edge])
         cut.append(polygons[on_edge])
+        yield polygons[~on_edge]
     parts = np.concatenate(cut)
-    polygons = np.concatenate([*whole, _join(parts) if len(parts) else parts])
-    left, top, right, bottom = shapely.bounds(polygons).T
-    return polygons[np.lexsort((right, bottom, left, top))]
+    yield _join(parts) if len(parts) else parts

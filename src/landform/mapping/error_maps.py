@@ -10,10 +10,11 @@ from PIL import Image
 from landform.data.labels import Encoding
 from landform.data.pieces import Piece
 from landform.mapping.segmenter import Segmenter
-from landform.raster.bands import band_names, true_colour
+from landform.raster.bands import for_display, stretched
 from landform.raster.grid import Grid, Window
 from landform.raster.writing import NODATA, write_cog
 
+FOUND, FALSE_ALARM, MISSED = 1, 2, 3
 COLOURS = [(0, 0, 0, 255), (0, 255, 0, 255), (255, 0, 0, 255), (0, 0, 255, 255)]
 _UNSCORED = (128, 128, 128)
 _LARGEST_PICTURE = 1 << 24  # Pixels.
@@ -22,9 +23,9 @@ _LARGEST_PICTURE = 1 << 24  # Pixels.
 def error_codes(labels: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
     """An index into `COLOURS`, or NODATA. With more than two classes, right is green and wrong is red."""
     if classes == 2:
-        codes = np.array([[0, 2], [3, 1]], dtype=np.uint8)[labels.clip(max=1), predicted.clip(max=1)]
+        codes = np.array([[0, FALSE_ALARM], [MISSED, FOUND]], dtype=np.uint8)[labels.clip(max=1), predicted.clip(max=1)]
     else:
-        codes = np.where(labels == predicted, np.uint8(1), np.uint8(2))
+        codes = np.where(labels == predicted, np.uint8(FOUND), np.uint8(FALSE_ALARM))
     return np.where((labels < classes) & (predicted < classes), codes, np.uint8(NODATA))
 
 
@@ -63,7 +64,7 @@ def example_pictures(
     for index in dict.fromkeys(order[np.linspace(0.1, 0.9, 5).dot(len(order)).astype(int)]):
         scene, window = pieces[index].example.scene, pieces[index].core
         labels, classes = encoding.apply(pieces[index].example.labels.read(window)), len(encoding.classes)
-        columns["image"].append(true_colour(scene.read(window), band_names(scene)))
+        columns["image"].append(stretched(for_display(scene).read(window)))
         columns["labels"].append(np.dstack([np.where(labels < classes, labels / (classes - 1), 0.5)] * 3))
         for name, segmenter in segmenters.items():
             columns[name].append(_in_colour(error_codes(labels, segmenter.predict(scene, window).classes, classes)))

@@ -6,12 +6,14 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from landform.errors import InputError
 from landform.mapping.predictor import Block
 from landform.metrics.threshold import LEVELS
 from landform.raster.grid import Grid
+from landform.raster.opening import open_raster
 from landform.raster.writing import Colour, write_cog
 
-PROBABILITY, CONFIDENCE, CLASSES = "probability.tif", "confidence.tif", "classes.tif"
+PROBABILITY, CONFIDENCE, CLASSES, BEFORE = "probability.tif", "confidence.tif", "classes.tif", "before.tif"
 LANDSLIDE_COLOURS = [(235, 235, 235, 255), (215, 48, 39, 255)]
 
 
@@ -21,6 +23,15 @@ def land_cover_colours(count: int) -> list[Colour]:
     palette = colormaps["tab10" if count <= 10 else "tab20" if count <= 20 else "turbo"]
     places = np.arange(count) if count <= 20 else np.linspace(0, 1, count)
     return [tuple(colour) for colour in palette(places, bytes=True).tolist()]
+
+
+def class_names(path: Path) -> list[str]:
+    """Of a class raster that `write_rasters` wrote."""
+    with open_raster(str(path)) as dataset:
+        tags = dataset.tags(1)
+    if not (names := [tags[key] for number in range(len(tags)) if (key := f"CLASS_{number}") in tags]):
+        raise InputError(f"{path} does not name its classes; expected the file that `landform map` wrote.")
+    return names
 
 
 def write_rasters(

@@ -1,9 +1,9 @@
 """Scores a model on labelled data that it has not learned from."""
 
 import logging
+import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,45 +11,21 @@ import numpy as np
 from landform.checkpoint import ModelInfo
 from landform.data.chips import check_units
 from landform.data.class_folders import ClassFolder, class_numbers, open_pictures, read_pictures
-from landform.data.examples import Source
-from landform.data.labels import Encoding
+from landform.data.examples import Expectation, Source
 from landform.data.mask_folders import Example
-from landform.data.pieces import LARGEST_PIECE, survey, values_by_example
+from landform.data.pieces import LARGEST_PIECE, encoding_of, survey
 from landform.errors import InputError
 from landform.mapping.classifier import Classifier
 from landform.mapping.error_maps import error_codes, error_map_name, write_error_map
+from landform.mapping.evaluation import Evaluation, from_counts
+from landform.mapping.scene_scoring import error_file_names, score_scenes
 from landform.mapping.segmenter import Segmenter
-from landform.metrics.confusion import class_table, classification_scores, confusion_matrix, segmentation_scores
-from landform.metrics.intervals import errors_over_cells, errors_over_images
-from landform.metrics.shapes import shape_counts, shape_scores
+from landform.metrics.confusion import classification_scores, confusion_matrix
+from landform.metrics.intervals import resample_cells
+from landform.metrics.shapes import shape_counts
 from landform.progress import track
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """Scores over a whole split.
-
-    Attributes:
-        scores: From 0 to 1. Segmentation has f1, iou, precision, recall and mf1; classification has oa, macc,
-            kappa, precision, recall and f1.
-        split: The split that was scored.
-        classes: Their names.
-        confusion: Counts, [true class, predicted class].
-        standard_errors: Of each score, by resampling the images; empty for a single image.
-    """
-
-    scores: dict[str, float]
-    split: str
-    classes: list[str] = field(repr=False)
-    confusion: np.ndarray = field(repr=False)
-    standard_errors: dict[str, float] = field(repr=False)
-
-    @property
-    def per_class(self) -> list[dict[str, str | float]]:
-        """Each class's count, precision, recall, F1, IoU and kappa."""
-        return class_table(self.confusion, self.classes)
 
 
 def _folder_split(splits: Sequence[str], wanted: str | None, source: Source) -> str:
@@ -60,7 +36,7 @@ def _folder_split(splits: Sequence[str], wanted: str | None, source: Source) -> 
         return wanted or splits[-1]
     if wanted is None or (wanted == "val" and "train" in splits):
         return "train"
-    raise InputError(f"{source.data} has no split {wanted!r}; it has {', '.join(splits)}.")
+    raise InputError(f"{source.name} has no split {wanted!r}; it has {', '.join(splits)}.")
 
 
 def _choose(digests: Sequence[str], info: ModelInfo, folder: str, wanted: str | None) -> tuple[np.ndarray, str]:
@@ -87,24 +63,24 @@ class ClassificationTest:
     """The images of one split, read and checked once, for any number of models like `info`'s."""
 
     def __init__(self, source: Source, info: ModelInfo, split: str | None) -> None:
-        folder = ClassFolder(Path(source.data))
+        folder = ClassFolder(source.folder)
         name = _folder_split(folder.splits, split, source)
         by_class = {key: files for key, files in folder.files(name).items() if key not in info.left_out_classes}
         if not by_class:
-            raise InputError(f"{source.data} has none of the model's classes: {', '.join(info.classes)}.")
+            raise InputError(f"{source.name} has none of the model's classes: {', '.join(info.classes)}.")
         labels = np.repeat(class_numbers(list(by_class), info.classes, folder.root), list(map(len, by_class.values())))
         scenes = open_pictures([file for files in by_class.values() for file in files], info.bands, source.bands)
         pictures = read_pictures(scenes, side=info.window)
         chosen, self.split = _choose([picture.digest for picture in pictures], info, name, split)
         self.pictures, self.labels = [pictures[index] for index in np.flatnonzero(chosen)], labels[chosen]
         self.digests = [picture.digest for picture in self.pictures]
-        logger.info("Scoring %d images of %s (split: %s).", len(self.pictures), source.data, self.split)
+        logger.info("Scoring %d images of %s (split: %s).", len(self.pictures), source.name, self.split)
 
     def score(self, classifier: Classifier) -> Evaluation:
         classes = classifier.model.classes
         matrix = confusion_matrix(self.labels, classifier.classify(self.pictures).argmax(axis=1), len(classes))
         return Evaluation(
-            classification_scores(matrix), self.split, classes, matrix, errors_over_cells(matrix, classification_scores)
+            classification_scores(matrix), self.split, classes, matrix, resample_cells(matrix, classification_scores)
         )
 
 
@@ -113,41 +89,39 @@ class SegmentationTest:
 
     def __init__(self, source: Source, info: ModelInfo, split: str | None) -> None:
         name = _folder_split(source.splits(), split, source)
-        pieces = survey(source.examples(name, info.bands), side=LARGEST_PIECE, margin=0)
+        pieces = survey(source.examples(name, Expectation(info.bands, info.scaling)), side=LARGEST_PIECE, margin=0)
         check_units(info.scaling, [piece.sample for piece in pieces], [piece.example.scene for piece in pieces])
-        self.encoding = Encoding.infer(values_by_example(pieces), info.classes)
+        self.encoding = encoding_of(pieces, info.classes)
         chosen, self.split = _choose([piece.digest for piece in pieces], info, name, split)
         self.pieces = [pieces[index] for index in np.flatnonzero(chosen)]
         self.digests = [piece.digest for piece in self.pieces]
         self.examples = list({id(piece.example): piece.example for piece in self.pieces}.values())
-        self.error_map_names = [error_map_name(example.name, example.scene.grid) for example in self.examples]
+        self.scenes = bool(source.labels)
+        if self.scenes:
+            self.error_map_names = [name for example in self.examples for name in error_file_names(example)]
+        else:
+            self.error_map_names = [error_map_name(example.name, example.scene.grid) for example in self.examples]
         logger.info(
             "Scoring %d images of %s (split: %s). Labels: %s.",
             len(self.examples),
-            source.data,
+            source.name,
             self.split,
             self.encoding.describe(),
         )
 
     def score(self, segmenter: Segmenter, *, error_maps: Path | None = None, shapes: bool = False) -> Evaluation:
-        """With `shapes`, a model of two classes also gets boundary and object scores."""
+        """On scenes, or with `shapes`, a model of two classes also gets boundary and object scores."""
         for note in {
             segmenter.check(example.scene) for example in self.examples if example.stated_pixel_size is None
         } - {None}:
             logger.info("The imagery %s.", note)
-        classes = segmenter.model.classes
-        cells, shapes = len(classes) ** 2, shapes and len(classes) == 2
+        if self.scenes:
+            with tempfile.TemporaryDirectory() as scratch:
+                return score_scenes(self.examples, self.encoding, segmenter, error_maps or Path(scratch))
+        shapes = shapes and len(segmenter.model.classes) == 2
         jobs = track(list(zip(self.examples, self.error_map_names, strict=True)), "Evaluating")
-        counts = np.array(
-            [self._count(example, segmenter, error_maps and error_maps / name, shapes) for example, name in jobs]
-        )
-
-        def score(total: np.ndarray) -> dict[str, float]:
-            scores = segmentation_scores(total[:cells].reshape(len(classes), -1))
-            return scores | shape_scores(total[cells:]) if shapes else scores
-
-        matrix = counts.sum(axis=0)[:cells].reshape(len(classes), -1).astype(np.int64)
-        return Evaluation(score(counts.sum(axis=0)), self.split, classes, matrix, errors_over_images(counts, score))
+        counts = [self._count(example, segmenter, error_maps and error_maps / name, shapes) for example, name in jobs]
+        return from_counts(np.array(counts), segmenter.model.classes, self.split)
 
     def _count(self, example: Example, segmenter: Segmenter, error_map: Path | None, shapes: bool) -> np.ndarray:
         """The flat confusion matrix of one image, and then its shape counts."""

@@ -1,31 +1,40 @@
-"""How sure a score is, given the images that it was measured on and the seeds that it was trained with."""
+"""How sure a score is, given the ground that it was measured on and the seeds that it was trained with."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-RESAMPLES = 200
+RESAMPLES = 500
 Scorer = Callable[[np.ndarray], dict[str, float]]
 
 
-def _spread(samples: Iterable[dict[str, float]]) -> dict[str, float]:
+class Uncertainty(NamedTuple):
+    """By the bootstrap, for each score."""
+
+    standard_errors: dict[str, float]
+    intervals: dict[str, tuple[float, float]]  # 95 %, by percentiles.
+
+
+def _spread(samples: Iterable[dict[str, float]]) -> Uncertainty:
     values: dict[str, list[float]] = {}
     for sample in samples:
         for name, value in sample.items():
             values.setdefault(name, []).append(value)
-    return {name: float(np.std(found)) for name, found in values.items()}
+    intervals = {name: tuple(np.percentile(found, (2.5, 97.5)).tolist()) for name, found in values.items()}
+    return Uncertainty({name: float(np.std(found)) for name, found in values.items()}, intervals)
 
 
-def errors_over_images(counts: np.ndarray, score: Scorer) -> dict[str, float]:
-    """Bootstrap standard errors of `score(counts.sum(0))`, where `counts` has a row for each image."""
-    if len(counts) < 2:
-        return {}
+def resample_units(counts: np.ndarray, score: Scorer, *, least: int = 2) -> Uncertainty:
+    """Of `score(counts.sum(0))`, where `counts` has a row for each image or block. With fewer than `least`, nothing."""
+    if len(counts) < least:
+        return _spread([])
     weights = np.random.default_rng(0).multinomial(len(counts), np.full(len(counts), 1 / len(counts)), RESAMPLES)
     return _spread(map(score, weights @ counts.astype(float)))
 
 
-def errors_over_cells(matrix: np.ndarray, score: Scorer) -> dict[str, float]:
+def resample_cells(matrix: np.ndarray, score: Scorer) -> Uncertainty:
     """The same for a confusion matrix in which each image counts once."""
     draws = np.random.default_rng(0).multinomial(matrix.sum(), matrix.ravel() / matrix.sum(), RESAMPLES)
     return _spread(map(score, draws.reshape(-1, *matrix.shape)))

@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from landform.errors import InputError
-from landform.raster.scene import RGB, Band, Pixels, Scene
+from landform.raster.names import comparable
+from landform.raster.reading import Pixels
+from landform.raster.scene import RGB, Band, Scene
 
 BandChoice = Sequence[int | str] | None
 
@@ -22,7 +24,8 @@ def _listed(bands: Sequence[Band]) -> str:
 
 
 def _named(bands: Sequence[Band], name: str) -> list[Band]:
-    return [band for band in bands if (band.name or "").casefold() == name.casefold()]
+    *own, wanted = comparable([*(band.name or "" for band in bands), name])
+    return [band for band, own_name in zip(bands, own, strict=True) if own_name == wanted]
 
 
 def choose_bands(scene: Scene, choice: BandChoice) -> Scene:
@@ -43,9 +46,12 @@ def choose_bands(scene: Scene, choice: BandChoice) -> Scene:
 
 
 def _matching(scene: Scene, expected: Sequence[str]) -> Sequence[Band] | None:
-    own, wanted = ([name.casefold() for name in names] for names in (band_names(scene), expected))
+    own, wanted = comparable(band_names(scene)), comparable(expected)
+    if not set(wanted) <= set(own):  # One side may have too few names to show that they are Sentinel-2's.
+        together = comparable([*band_names(scene), *expected])
+        own, wanted = together[: len(own)], together[len(own) :]
     # A number says what a band is only among as many bands.
-    if set(wanted) <= set(own) and (len(own) == len(wanted) or all(_named(scene.bands, name) for name in wanted)):
+    if set(wanted) <= set(own) and (len(own) == len(wanted) or not any(name.startswith("band ") for name in wanted)):
         return [scene.bands[own.index(name)] for name in wanted]
     if len(own) == len(wanted) and all(
         name == own_name or (f"band {place}" in (name, own_name) and name not in own)
@@ -68,15 +74,20 @@ def bind_bands(scene: Scene, expected: Sequence[str], choice: BandChoice = None)
             f"{scene.path} gives the bands {_listed(scene.bands)}; expected {len(expected)}: {', '.join(expected)}. "
             f"List the matching ones in that order, such as --bands {example}."
         )
-    return replace(scene, bands=tuple(Band(band.number, name) for band, name in zip(bands, expected, strict=True)))
+    return replace(scene, bands=tuple(band._replace(name=name) for band, name in zip(bands, expected, strict=True)))
 
 
-def true_colour(pixels: Pixels, names: Sequence[str]) -> np.ndarray:
-    """A picture to look at, [H, W, 3] from 0 to 1: red, green and blue if they are known, else the first bands."""
-    folded = [name.casefold() for name in names]
-    known = [
-        [folded.index(name) for name in colours] for colours in (RGB, ("b4", "b3", "b2")) if set(colours) <= set(folded)
-    ]
-    values = pixels.values[known[0] if known else [0, 1, 2] if len(names) > 2 else [0] * 3].astype(np.float32)
-    low, high = np.percentile(values[:, pixels.valid], (1, 99))
-    return ((values - low) / max(high - low, 1e-12) * pixels.valid).clip(0, 1).transpose(1, 2, 0)
+def for_display(scene: Scene) -> Scene:
+    """With red, green and blue if they are known, else with its first three bands, or its first three times."""
+    names = comparable(band_names(scene))
+    places = [names.index(name) for name in RGB] if set(RGB) <= set(names) else [0, 1, 2] if len(names) > 2 else [0] * 3
+    return replace(scene, bands=tuple(scene.bands[place] for place in places))
+
+
+def stretched(pixels: Pixels) -> np.ndarray:
+    """Three bands as a picture to look at, [H, W, 3] in 8 bits."""
+    values = pixels.values.astype(np.float32)
+    sample = values[:, pixels.valid][:, :: 1 + pixels.valid.size // 100_000]
+    low, high = np.percentile(sample, (0.2, 99.5)) if sample.size else (0, 1)
+    brightness = ((values - np.float32(low)) / np.float32(max(high - low, 1e-12))).clip(0, 1) ** np.float32(0.75)
+    return (255 * brightness * pixels.valid).astype(np.uint8).transpose(1, 2, 0)

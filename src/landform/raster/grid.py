@@ -1,5 +1,6 @@
 """Where pixels lie on the ground."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ import pyproj
 import rasterio.windows
 from affine import Affine
 from rasterio.crs import CRS
+
+from landform.errors import InputError
 
 
 class Window(NamedTuple):
@@ -72,27 +75,92 @@ class Grid:
         """The same ground in another number of pixels."""
         return Grid(height, width, self.transform @ Affine.scale(self.width / width, self.height / height), self.crs)
 
+    def same_ground(self, other: "Grid") -> bool:
+        """Whether the two differ at most in their number of pixels."""
+        if self == other:
+            return True
+        relative = ~self.transform @ other.resized(self.height, self.width).transform
+        corners = np.array([[0, self.width, 0], [0, 0, self.height]])
+        return self.crs == other.crs and bool(np.abs(np.array(relative @ tuple(corners)) - corners).max() < 0.01)
+
+    def pixels_at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """(column, row), as [N, 2], of places in this grid's CRS."""
+        if self.crs is not None and self.crs.is_geographic:
+            # Takes longitudes to this grid's side of the antimeridian.
+            centre, _ = self.transform @ (self.width / 2, self.height / 2)
+            x = x - 360 * np.round((x - centre) / 360)
+        return np.stack(~self.transform @ (x, y), axis=1)
+
+    def _pixels_of(self, columns: np.ndarray, rows: np.ndarray, other: "Grid") -> np.ndarray:
+        x, y = transformer(other.crs, self.crs).transform(*(other.transform @ (columns, rows)))
+        known = np.isfinite(x) & np.isfinite(y)
+        return self.pixels_at(x[known], y[known])
+
+    def window_around(self, window: Window, other: "Grid") -> Window:
+        """This grid's pixels around a window of another grid. They may lie outside this one."""
+        columns, rows = np.meshgrid(
+            np.linspace(window.left, window.right, 21), np.linspace(window.top, window.bottom, 21)
+        )
+        if not len(places := self._pixels_of(columns.ravel(), rows.ravel(), other)):
+            return Window(0, 0, 0, 0)
+        (left, top), (right, bottom) = np.floor(places.min(axis=0) + 1e-6), np.ceil(places.max(axis=0) - 1e-6)
+        return Window(int(top), int(left), int(bottom), int(right))
+
+    def overlaps(self, other: "Grid") -> bool:
+        if self.crs is None or other.crs is None:
+            return self.same_ground(other)
+        return all(self.window_around(other.window, other).overlap(self.window).shape)
+
+    def pixels_across(self, other: "Grid") -> float:
+        """How many of this grid's pixels span the shorter side of the other's central pixel."""
+        places = self._pixels_of(other.width / 2 + np.array([0, 1, 0]), other.height / 2 + np.array([0, 0, 1]), other)
+        return float(np.linalg.norm(places[1:] - places[0], axis=1).min()) if len(places) == 3 else 1
+
     def pixel_size(self) -> tuple[float, float] | None:
         """The (height, width) of the central pixel in metres on the ground, if known."""
         if not self.on_earth:
             return None
-        down, across = self.ground_steps(np.array([self.width / 2]), np.array([self.height / 2]))
-        return float(np.linalg.norm(down)), float(np.linalg.norm(across))
+        across, down = np.linalg.norm(
+            self.local_axes(np.array([self.width / 2]), np.array([self.height / 2]))[0], axis=0
+        )
+        return (float(down), float(across)) if np.isfinite(down * across) else None
 
     def pixel_areas(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Square metres on the ellipsoid of the pixel at each place."""
-        return np.linalg.norm(np.cross(*self.ground_steps(columns, rows)), axis=1)
+        return np.abs(np.linalg.det(self.local_axes(columns, rows)))
 
-    def ground_steps(self, columns: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The step to the next row and to the next column at each place, as [N, 3] vectors in metres.
+    def degrees_at(self, columns: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Longitude and latitude."""
+        return transformer(self.crs, "EPSG:4326").transform(*(self.transform @ (columns, rows)))
 
-        Earth-centred coordinates have no seam and no distortion, so this holds for any projection and unit.
+    def local_axes(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """At each place, the [2, 2] matrix from steps in (column, row) to metres towards true (east, north).
+
+        It comes from Earth-centred coordinates, which have no seam and no distortion, so it holds for any
+        projection and unit.
         """
-        to_degrees = pyproj.Transformer.from_crs(self.crs, "EPSG:4326", always_xy=True)
-        to_metres = pyproj.Transformer.from_crs("EPSG:4979", "EPSG:4978", always_xy=True)
 
         def position(right: float, down: float) -> np.ndarray:
-            longitude, latitude = to_degrees.transform(*(self.transform @ (columns + right, rows + down)))
-            return np.stack(to_metres.transform(longitude, latitude, np.zeros_like(longitude)), axis=-1)
+            longitude, latitude = self.degrees_at(columns + right, rows + down)
+            return np.stack(
+                transformer("EPSG:4979", "EPSG:4978").transform(longitude, latitude, 0 * longitude), axis=-1
+            )
 
-        return position(0, 0.5) - position(0, -0.5), position(0.5, 0) - position(-0.5, 0)
+        steps = np.stack([position(0.5, 0) - position(-0.5, 0), position(0, 0.5) - position(0, -0.5)], axis=-1)
+        longitude, latitude = np.radians(self.degrees_at(columns, rows))
+        east = np.stack([-np.sin(longitude), np.cos(longitude), 0 * longitude], axis=-1)
+        north = np.stack(
+            [-np.sin(latitude) * np.cos(longitude), -np.sin(latitude) * np.sin(longitude), np.cos(latitude)], axis=-1
+        )
+        return np.stack([east, north], axis=1) @ steps
+
+
+@functools.lru_cache(maxsize=64)
+def transformer(source: Any, target: Any) -> pyproj.Transformer:
+    """From (x, y) to (x, y), whatever order the CRSs give their axes."""
+    try:
+        return pyproj.Transformer.from_crs(source, target, always_xy=True)
+    except pyproj.exceptions.ProjError as error:
+        raise InputError(
+            f"Cannot convert between the CRSs {source!s:.60} and {target!s:.60}. Assign a known CRS in a GIS."
+        ) from error

@@ -1,16 +1,21 @@
 """Opens rasters through GDAL, and turns its failures into errors that name the file."""
 
+import os
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.vrt import WarpedVRT
 
 from landform.errors import InputError
-from landform.raster.grid import Grid
+from landform.files import PathLike
+from landform.raster.grid import Grid, Window
 
 MAX_PIXELS = 10**12
 MAX_BANDS = 1024
@@ -24,6 +29,15 @@ GDAL_SETTINGS = {
 }
 
 
+def without_secrets(text: str) -> str:
+    """Takes passwords and queries, which may hold a key, out of the URLs in a text."""
+    return re.sub(r"(://)(?:[^/\s]*@)?([^?\s]*)(?:\?[^\s']*)?", r"\1\2", text)
+
+
+def display_name(path: PathLike) -> str:
+    return without_secrets(os.fspath(path))
+
+
 @contextmanager
 def open_raster(path: str) -> Iterator[Any]:
     """The dataset at `path`. One that has only ground control points is warped onto a regular grid."""
@@ -34,7 +48,8 @@ def open_raster(path: str) -> Iterator[Any]:
                 dataset = stack.enter_context(rasterio.open(path))
             if not 0 < dataset.count <= MAX_BANDS or dataset.width * dataset.height > MAX_PIXELS:
                 raise InputError(
-                    f"{path} has {dataset.count} bands of {dataset.width} x {dataset.height} pixels; expected 1 to "
+                    f"{display_name(path)} has {dataset.count} bands of {dataset.width} x {dataset.height} "
+                    f"pixels; expected 1 to "
                     f"{MAX_BANDS} bands and at most {MAX_PIXELS:.0e} pixels. Export the part that you need."
                 )
             if dataset.transform.is_identity and dataset.gcps[1]:
@@ -42,10 +57,23 @@ def open_raster(path: str) -> Iterator[Any]:
                 dataset = stack.enter_context(WarpedVRT(dataset, src_crs=dataset.gcps[1], add_alpha=needs_mask))
             yield dataset
     except RasterioError as error:
+        cause = without_secrets(str(error.__cause__ or error)).rstrip(".")
         raise InputError(
-            f"Cannot read {path} as a raster: {str(error.__cause__ or error).rstrip('.')}. "
+            f"Cannot read {display_name(path)} as a raster: {cause}. "
             "Expected a whole GeoTIFF, PNG, JPEG or other file that GDAL opens."
         ) from error
+
+
+@contextmanager
+def band_reader(path: Path, band: int = 1, *, scale: float | None = None) -> Iterator[Callable[[Window], np.ndarray]]:
+    """A function that reads windows of one band as stored, or times `scale`."""
+    with open_raster(str(path)) as dataset:
+
+        def read(window: Window) -> np.ndarray:
+            values = dataset.read(band, window=window.for_rasterio())
+            return values if scale is None else values * np.float32(scale)
+
+        yield read
 
 
 def grid_of(dataset: Any) -> Grid:

@@ -7,9 +7,8 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat
 
 from landform.errors import InputError
 from landform.raster.grid import Window
-from landform.raster.scene import Pixels, Scene
-
-_PERCENTILES = (1, 50, 99)
+from landform.raster.reading import Pixels
+from landform.raster.scene import Scene
 
 
 class Scaling(BaseModel):
@@ -22,12 +21,14 @@ class Scaling(BaseModel):
     low: list[float]  # The 1st percentile.
     high: list[float]  # The 99th.
     eight_bit: bool
+    # For a dataset of rescaled values: what Sentinel-2's counts, degrees of slope and metres were divided by.
+    divisors: list[PositiveFloat] | None = None
 
     @classmethod
     def from_sample(cls, sample: np.ndarray, *, eight_bit: bool) -> Self:
         """`sample` is [bands, pixels], all valid."""
         sample = sample.astype(np.float64)
-        low, _, high = np.percentile(sample, _PERCENTILES, axis=1)
+        low, high = np.percentile(sample, (1, 99), axis=1)
         std = np.where(np.ptp(sample, axis=1) > 0, sample.std(axis=1), 1)
         return cls(
             mean=sample.mean(axis=1).tolist(),
@@ -37,22 +38,25 @@ class Scaling(BaseModel):
             eight_bit=eight_bit,
         )
 
-    def check(self, sample: np.ndarray, *, eight_bit: bool, name: str) -> None:
-        """Raises if the [bands, pixels] `sample` is in other units, such as reflectance for 8-bit colour."""
-        if sample.size == 0 or (eight_bit and self.eight_bit):
-            return
-        _, middle, high = np.percentile(np.abs(sample.astype(np.float64)), _PERCENTILES, axis=1)
-        seen_high, seen_mean = np.maximum(np.abs(self.low), np.abs(self.high)), np.abs(self.mean)
+    def suits(self, other: "Scaling") -> bool:
+        """Whether imagery with the other's statistics is in the same units."""
+        if other.eight_bit and self.eight_bit:
+            return True
+        seen_high, high = (np.maximum(np.abs(scaling.low), np.abs(scaling.high)) for scaling in (self, other))
         # Cloud and shadow change values severalfold; other units change them more, or pass the 8-bit limit.
-        foreign = (middle > 10 * seen_high) | (high < seen_mean / 10)
+        foreign = (np.abs(other.mean) > 10 * seen_high) | (high < np.abs(self.mean) / 10)
         if self.eight_bit:
             foreign |= high > 300
-        elif eight_bit:
-            foreign |= seen_mean > 255
-        if foreign.mean() >= 0.5:
-            low, _, high = np.percentile(sample, _PERCENTILES)
+        elif other.eight_bit:
+            foreign |= np.abs(self.mean) > 255
+        return bool(foreign.mean() < 0.5)
+
+    def check(self, sample: np.ndarray, *, eight_bit: bool, name: str) -> None:
+        """Raises if the [bands, pixels] `sample` is in other units, such as reflectance for 8-bit colour."""
+        if not self.suits(found := Scaling.from_sample(sample, eight_bit=eight_bit)):
             raise InputError(
-                f"{name} has values from {low:.4g} to {high:.4g}; expected about {min(self.low):.4g} to "
+                f"{name} has values from {min(found.low):.4g} to {max(found.high):.4g}; expected about "
+                f"{min(self.low):.4g} to "
                 f"{max(self.high):.4g}, as in the training data. Rescale it, or train on imagery like it."
             )
 

@@ -1,87 +1,117 @@
 """Imagery on disk, read a window at a time."""
 
 import os
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from rasterio.enums import ColorInterp, MaskFlags, Resampling
 
 from landform.errors import InputError
 from landform.files import PathLike
+from landform.raster.clouds import Clouds
 from landform.raster.grid import Grid, Window
-from landform.raster.opening import grid_of, open_raster, palette_of
+from landform.raster.opening import display_name, grid_of, open_raster, palette_of
+from landform.raster.reading import Pixels, finite_pixels, read_file
+from landform.raster.terrain import Terrain
 
 RGB = ("red", "green", "blue")
-
-
-class Pixels(NamedTuple):
-    values: np.ndarray  # [bands, H, W]; 0 where not valid.
-    valid: np.ndarray  # [H, W], False for nodata.
+SLOPE, ELEVATION = "slope", "DEM"
+_OFFSET_TAGS = ("BOA_ADD_OFFSET", "RADIO_ADD_OFFSET")  # GDAL's Sentinel-2 driver leaves these on each band.
 
 
 class Band(NamedTuple):
-    number: int  # From 1, as in GDAL. In a palette image, 1 to 3 are red, green and blue.
+    """Its value is `stored * scale + offset`; without a source, just `offset`."""
+
+    number: int  # What --bands calls it.
     name: str | None
+    source: str | Terrain | None  # A file, or a DEM.
+    place: int  # In a file, the band from 1. In a DEM, 0 is elevation and 1 is slope.
+    scale: float = 1
+    offset: float = 0
 
 
 @dataclass(frozen=True)
 class Scene:
-    """Chosen bands of a raster file on a chosen grid. It holds no open file."""
+    """Chosen bands of one or more files, on a chosen grid. It holds no open file."""
 
-    path: str
+    path: str  # As it may be shown: a URL has lost its credentials.
     grid: Grid
     bands: tuple[Band, ...]
-    stored_bands: tuple[Band, ...]  # All of the file's, alpha included.
+    stored_bands: tuple[Band, ...]  # All that could be chosen, alpha included.
     eight_bit: bool
+    clouds: Clouds | None = field(default=None, kw_only=True)
+    zero_is_nodata: bool = field(default=False, kw_only=True)
 
     @staticmethod
     def open(path: PathLike) -> "Scene":
-        """All bands but alpha, each named by its description or else by its colour."""
+        """One file, with all its bands but alpha, each named by its description or else by its colour."""
         path = os.fspath(path)
         with open_raster(path) as dataset:
             if any("complex" in dtype for dtype in dataset.dtypes):
-                raise InputError(f"{path} holds complex numbers; expected real ones. Convert it to amplitudes.")
-            names = [
-                description or (colour.name if colour.name in (*RGB, "alpha", "nir") else None)
-                for description, colour in zip(dataset.descriptions, dataset.colorinterp, strict=True)
-            ]
-            if names[-1] == "alpha" and _holds_measurements(dataset):
-                names[-1] = None
-            stored = tuple(Band(number, name) for number, name in enumerate(RGB if palette_of(dataset) else names, 1))
+                raise InputError(
+                    f"{display_name(path)} holds complex numbers; expected real ones. Convert it to amplitudes."
+                )
+            if palette_of(dataset):
+                stored = tuple(Band(number, name, path, number) for number, name in enumerate(RGB, 1))
+            else:
+                stored = tuple(_band(dataset, path, number) for number in dataset.indexes)
             bands = tuple(band for band in stored if (band.name or "").casefold() != "alpha")
-            eight_bit = set(dataset.dtypes) == {"uint8"} and not _is_scaled(dataset)
-            return Scene(path, grid_of(dataset), bands or stored, stored, eight_bit)
+            eight_bit = set(dataset.dtypes) == {"uint8"} and all((band.scale, band.offset) == (1, 0) for band in stored)
+            return Scene(display_name(path), grid_of(dataset), bands or stored, stored, eight_bit)
 
     def resized(self, height: int, width: int) -> "Scene":
         return replace(self, grid=self.grid.resized(height, width))
 
+    def unmasked(self) -> "Scene":
+        return replace(self, clouds=None)
+
+    def with_terrain(self, terrain: Terrain) -> "Scene":
+        """With slope and elevation as two more bands."""
+        count = len(self.stored_bands)
+        added = Band(count + 1, SLOPE, terrain, 1), Band(count + 2, ELEVATION, terrain, 0)
+        return replace(self, bands=self.bands + added, stored_bands=self.stored_bands + added)
+
     def read(self, window: Window) -> Pixels:
-        """The window's values after the file's scale and offset: in the stored type, or else in float32."""
-        numbers = [band.number for band in self.bands]
-        with open_raster(self.path) as dataset:
-            scale_y, scale_x = dataset.height / self.grid.height, dataset.width / self.grid.width
-            resampling = Resampling.average if scale_y * scale_x > 1 else Resampling.bilinear
-            place = {"window": window.for_rasterio(scale_y, scale_x), "out_shape": window.shape}
-            if palette := palette_of(dataset):
-                colours = np.array([palette[entry] for entry in range(len(palette))], dtype=np.uint8).T
-                values = colours.take(dataset.read(1, **place), axis=1, mode="clip")
-                valid, values = values[3] > 0, values[np.array(numbers) - 1]
-            else:
-                values = np.stack([dataset.read(number, resampling=resampling, **place) for number in numbers])
-                valid = _observed(dataset, numbers, place)
-                if _is_scaled(dataset):
-                    scale, offset = np.array([dataset.scales, dataset.offsets])[:, np.array(numbers) - 1, None, None]
-                    values = values * scale + offset
-        return finite_pixels(values, valid)
+        """The window's values: in the stored type if they are as stored, or else in float32."""
+        by_source = defaultdict(list)
+        for place, band in enumerate(self.bands):
+            by_source[band.source].append(place)
+        layers: list[Any] = [None] * len(self.bands)
+        valid = np.ones(window.shape, dtype=bool) if self.clouds is None else ~self.clouds.cover(self.grid, window)
+        for source, places in by_source.items():
+            values, observed = self._read_source(source, [self.bands[place].place for place in places], window)
+            valid &= observed
+            for place, layer in zip(places, values, strict=True):
+                _, _, _, _, scale, offset = self.bands[place]
+                layers[place] = (
+                    layer
+                    if (scale, offset) == (1, 0)
+                    else layer.astype(np.float32) * np.float32(scale) + np.float32(offset)
+                )
+        return finite_pixels(np.stack(layers), valid)
+
+    def _read_source(self, source: str | Terrain | None, places: list[int], window: Window) -> Pixels:
+        if isinstance(source, str):
+            return read_file(source, places, self.grid, window, zero_is_nodata=self.zero_is_nodata)
+        if source is None:
+            return Pixels(np.zeros((len(places), *window.shape), dtype=np.float32), np.ones(window.shape, dtype=bool))
+        relief = source.read(self.grid, window)
+        return finite_pixels(np.stack([relief.elevation, relief.slope])[places], np.ones(window.shape, dtype=bool))
 
 
-def finite_pixels(values: np.ndarray, valid: np.ndarray) -> Pixels:
-    if values.dtype.kind == "f":
-        # Also catches -3.4e38, the usual nodata value, in a file that does not declare it.
-        valid = valid & (np.abs(values) < np.float32(1e30)).all(axis=0)
-    values = np.where(valid, values, 0)
-    return Pixels(values.astype(np.float32) if values.itemsize > 4 else values, valid)
+def _band(dataset: Any, path: str, number: int) -> Band:
+    description, colour = dataset.descriptions[number - 1], dataset.colorinterp[number - 1].name
+    name = description or (colour if colour in (*RGB, "alpha", "nir") else None)
+    if name == "alpha" and _holds_measurements(dataset):
+        name = None
+    scale, offset = dataset.scales[number - 1], dataset.offsets[number - 1]
+    if offset == 0 and dataset.dtypes[number - 1] == "uint16":  # Otherwise it has been applied.
+        tags = dataset.tags(number)
+        offset = scale * next(
+            (float(tags[tag]) for tag in _OFFSET_TAGS if tags.get(tag, "").lstrip("-").isdecimal()), 0
+        )
+    return Band(number, name, path, number, scale, offset)
 
 
 def _holds_measurements(dataset: Any) -> bool:
@@ -93,26 +123,3 @@ def _holds_measurements(dataset: Any) -> bool:
     windows = [Window(*place, *place).grown(64).overlap(whole).for_rasterio() for place in places]
     values = np.concatenate([dataset.read(4, window=window).ravel() for window in windows])
     return bool(np.count_nonzero(values == values.max()) < np.count_nonzero(values) / 10)
-
-
-def _is_scaled(dataset: Any) -> bool:
-    return set(dataset.scales) != {1} or set(dataset.offsets) != {0}
-
-
-def _observed(dataset: Any, numbers: list[int], place: dict[str, Any]) -> np.ndarray:
-    flags = [dataset.mask_flag_enums[number - 1] for number in numbers]
-    alpha_is_data = any(dataset.colorinterp[number - 1] == ColorInterp.alpha for number in numbers)
-    masked = [
-        number
-        for number, flag in zip(numbers, flags, strict=True)
-        if MaskFlags.all_valid not in flag and not (alpha_is_data and MaskFlags.alpha in flag)
-    ]
-    valid = np.ones(place["out_shape"], dtype=bool)
-    if masked:
-        masks = np.stack([dataset.read_masks(number, **place) > 0 for number in masked])
-        # A dark pixel may be 0, or a bright one 255, in one band. Any other nodata value is never a measurement.
-        valid = masks.any(axis=0) if dataset.nodata in (0, 255) else masks.all(axis=0)
-    if not alpha_is_data and not masked and ColorInterp.alpha in dataset.colorinterp:
-        # GDAL applies alpha only to files of two or four bands.
-        valid = dataset.read(dataset.colorinterp.index(ColorInterp.alpha) + 1, **place) > 0
-    return valid

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 from pydantic import BaseModel
@@ -14,6 +13,7 @@ from landform.metrics.confusion import class_table
 from landform.metrics.intervals import mean_and_margin
 from landform.metrics.shapes import SIZES
 from landform.report.figures import confusion_figure, curves_figure, scores_figure
+from landform.report.pages import write_page
 from landform.report.tables import Rows, as_cells, as_markdown, escape_markdown, in_percent, label, write_csv
 
 MAIN_SCORES = {
@@ -149,16 +149,11 @@ class ComparisonReport:
             encoding="utf-8",
             errors="replace",
         )
-        page = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True).get_template(
-            "comparison.html"
-        )
         pictures = {
             title: base64.b64encode((folder / name).read_bytes()).decode() for name, (title, _) in figures.items()
         }
         cells = {title: as_cells(rows) for title, rows in tables.items()}
-        (folder / "results.html").write_text(
-            page.render(method=self.method, tables=cells, pictures=pictures), encoding="utf-8", errors="replace"
-        )
+        write_page(folder / "results.html", "comparison.html", method=self.method, tables=cells, pictures=pictures)
 
 
 def _intervals(seeds: Sequence[Result]) -> dict[str, tuple[float, float]]:

@@ -1,8 +1,10 @@
 """Tables as CSV, Markdown and aligned text. Names from the user's data stay text in each."""
 
+import codecs
 import csv
+import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 Rows = Sequence[Mapping[str, object]]
@@ -26,12 +28,15 @@ def _inert(cell: object) -> object:
 
 def write_csv(path: Path, rows: Rows) -> None:
     columns = _columns(rows)
-    # Excel takes a file for UTF-8 only if it starts with a byte-order mark, which trips other readers of plain ASCII.
-    plain = all(str(cell).isascii() for row in rows for cell in (*row, *row.values()))
-    with path.open("w", newline="", encoding="utf-8" if plain else "utf-8-sig", errors="replace") as file:
-        csv.writer(file).writerows(
-            map(_inert, cells) for cells in [columns, *([row.get(key, "") for key in columns] for row in rows)]
-        )
+    write_lines(path, columns, ([row.get(key, "") for key in columns] for row in rows))
+
+
+def write_lines(path: Path, header: Sequence[str], lines: Iterable[Sequence[object]]) -> None:
+    with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
+        csv.writer(file).writerows(map(_inert, cells) for cells in itertools.chain([header], lines))
+    # Excel reads UTF-8 only after a byte-order mark, which trips other programs, so plain ASCII goes without.
+    if not (content := path.read_bytes()).isascii():
+        path.write_bytes(codecs.BOM_UTF8 + content)
 
 
 def as_cells(rows: Rows) -> list[list[str]]:

@@ -26,9 +26,9 @@ _STEPS_A_CHECK = 25  # Reading a loss waits for the device, so it is done only n
 
 
 class Trainer:
-    """A fresh model and its optimisers, as a plan describes them."""
+    """A model and its optimisers, as a plan describes them."""
 
-    def __init__(self, data: Data, plan: Plan) -> None:
+    def __init__(self, data: Data, plan: Plan, start: TrainedModel | None = None) -> None:
         self.plan, self.recipe, self.task = plan, plan.recipe, task_for(data, plan.recipe)
         device = torch.device(plan.device)
         logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
@@ -37,6 +37,8 @@ class Trainer:
         torch.manual_seed(plan.seed)
         self.generator = torch.Generator(device).manual_seed(plan.seed)
         network = plan.model.create_network(pretrained=bool(self.recipe.pretrained))
+        if start:
+            _take_weights(network, start, same_classes=start.classes == plan.model.classes)
         self.model = TrainedModel(plan.model, network).to(device)
         self.network, *self.optimizers = self.fabric.setup(network, *make_optimizers(network, self.recipe))
         self.network.train()
@@ -103,6 +105,19 @@ class Trainer:
         run.record(row | {"threshold": threshold} | scores, self.model)
         progress = f"step {row['step']:5}  {row['seconds']:4.0f} s  loss {row['loss']:.3f}"
         logger.info("%s  validation %s %.1f %%", progress, label(run.main_score), 100 * scores[run.main_score])
+
+
+def _take_weights(network: torch.nn.Module, start: TrainedModel, *, same_classes: bool) -> None:
+    """All of them or, for other classes, all but those whose size depends on the number of classes."""
+    weights = start.network.state_dict()
+    if not same_classes:
+        with torch.device("meta"):
+            other = start.info.model_copy(update={"classes": [*start.classes, ""]}).create_network().state_dict()
+        weights = {name: tensor for name, tensor in weights.items() if tensor.shape == other[name].shape}
+    fresh = network.load_state_dict(weights, strict=False).missing_keys
+    logger.info(
+        "Loaded %d tensors%s.", len(weights), f"; the {len(fresh)} that give the classes start afresh" if fresh else ""
+    )
 
 
 def _stop_unless_finite(value: float, run: Run, step: float) -> None:

@@ -1,16 +1,15 @@
 """Derives what to train, and for how long, from the data and the device."""
 
 import math
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import torch
 from pydantic import BaseModel
 
-from landform.checkpoint import ModelInfo
+from landform.checkpoint import ModelInfo, TrainedModel
 from landform.data.classification import ClassificationData
-from landform.data.examples import Source
+from landform.data.examples import Expectation, Source
 from landform.data.segmentation import SegmentationData
 from landform.data.summary import Part, Summary
 from landform.devices import prefers_bfloat16
@@ -24,6 +23,7 @@ from landform.training.tasks import Data
 
 DEFAULT_EPOCHS = 40
 DEFAULT_STEPS = 600, 20_000  # The least and the most.
+_RATES = {"muon": 3e-3, "adamw": 1e-3}
 _IMAGENET = {"mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375]}
 
 
@@ -37,6 +37,7 @@ class Plan(BaseModel):
     training: Part
     validation: Part
     recipe: Recipe
+    init: str | None = None  # The identity of the model that this one starts from.
     minutes: float | None
     seed: int
     device: str
@@ -59,7 +60,7 @@ class Plan(BaseModel):
             return f"{total:,} pixels in {counted.pieces} pieces; {', '.join(shares)}"
 
         scalings = zip(info.bands, info.scaling.mean, info.scaling.std, strict=True)
-        start = "pretrained" if recipe.pretrained else "from scratch"
+        start = f"from {self.init}" if self.init else "pretrained" if recipe.pretrained else "from scratch"
         rows = {
             "data": self.data + (f", {info.pixel_size:g} m pixels" if info.pixel_size else ""),
             "bands": ", ".join(f"{name} ({mean:.4g} +- {std:.3g})" for name, mean, std in scalings),
@@ -83,7 +84,7 @@ def check_settings(recipe: Recipe, source: Source, *, minutes: float | None, see
     task = source.task()
     if recipe.model and (preset := preset_of(recipe.model)).task != task:
         raise InputError(
-            f"{recipe.model} is a model for {preset.task}, but {source.data} is a dataset for {task}. Choose "
+            f"{recipe.model} is a model for {preset.task}, but {source.name} is a dataset for {task}. Choose "
             f"another --model."
         )
     if recipe.model:
@@ -91,15 +92,43 @@ def check_settings(recipe: Recipe, source: Source, *, minutes: float | None, see
     if task == "classification" and recipe.loss not in (None, "cross-entropy"):
         raise InputError(f"The recipe's loss is {recipe.loss}; a classifier needs cross-entropy.")
     if task == "segmentation" and recipe.classes:
-        raise InputError(f"The recipe names class folders, but {source.data} is a dataset for segmentation.")
+        raise InputError(f"The recipe names class folders, but {source.name} is a dataset for segmentation.")
 
 
-def load_data(source: Source, recipe: Recipe, device: torch.device) -> Data:
+def continuing(recipe: Recipe, start: TrainedModel) -> Recipe:
+    """The recipe for fine-tuning a model: its architecture, and by default a lower rate."""
+    info = start.info
+    if (
+        recipe.model not in (None, info.model)
+        or recipe.model_options
+        or recipe.window not in (None, info.window)
+        or recipe.pretrained
+    ):
+        raise InputError(
+            f"--init gives {info.model} at {info.window} pixels; leave out the model, its options, window and "
+            f"--pretrained."
+        )
+    optimizer = recipe.optimizer or ("muon" if info.model in PRESETS else "adamw")
+    rate = recipe.learning_rate or _RATES[optimizer] / 3
+    return recipe.changed(
+        model=info.model,
+        model_options=info.options,
+        window=info.window,
+        pretrained=False,
+        optimizer=optimizer,
+        learning_rate=rate,
+    )
+
+
+def load_data(source: Source, recipe: Recipe, device: torch.device, start: TrainedModel | None = None) -> Data:
     if source.task() == "segmentation":
-        return SegmentationData(source, window=recipe.window)
+        return SegmentationData(
+            source, window=recipe.window, like=Expectation(start.bands, start.scaling) if start else None
+        )
     return ClassificationData(
-        Path(source.data),
+        source.folder,
         bands=source.bands,
+        expected_bands=start.bands if start else None,
         window=recipe.window,
         largest_window=224 if device.type == "cuda" else 128,
         classes=recipe.classes,
@@ -129,13 +158,16 @@ def _complete(recipe: Recipe, task: Task, summary: Summary, device: torch.device
         batch_size=batch_size,
         steps=steps,
         optimizer=optimizer,
-        learning_rate=recipe.learning_rate or (3e-3 if optimizer == "muon" else 1e-3),
+        learning_rate=recipe.learning_rate or _RATES[optimizer],
         loss=recipe.loss or ("dice-cross-entropy" if segments else "cross-entropy"),
         augmentation=recipe.augmentation.model_copy(update={"zoom": zoom}),
     )
 
 
-def _scaling(recipe: Recipe, summary: Summary) -> Scaling:
+def _scaling(recipe: Recipe, summary: Summary, start: TrainedModel | None) -> Scaling:
+    """A model that is fine-tuned keeps its scaling, unless the new imagery is in other units."""
+    if start and start.scaling.suits(summary.scaling):
+        return start.scaling
     if recipe.scaling == "data":
         return summary.scaling
     if tuple(summary.bands) != RGB or not summary.scaling.eight_bit:
@@ -146,7 +178,16 @@ def _scaling(recipe: Recipe, summary: Summary) -> Scaling:
     return summary.scaling.model_copy(update=_IMAGENET)
 
 
-def make_plan(data: Data, recipe: Recipe, *, name: str, device: torch.device, minutes: float | None, seed: int) -> Plan:
+def make_plan(
+    data: Data,
+    recipe: Recipe,
+    *,
+    name: str,
+    device: torch.device,
+    minutes: float | None,
+    seed: int,
+    start: TrainedModel | None = None,
+) -> Plan:
     summary = data.summary
     task: Task = "segmentation" if isinstance(data, SegmentationData) else "classification"
     recipe = _complete(recipe, task, summary, device, timed=minutes is not None)
@@ -168,6 +209,7 @@ def make_plan(data: Data, recipe: Recipe, *, name: str, device: torch.device, mi
         training=summary.training,
         validation=summary.validation,
         recipe=recipe,
+        init=start.identity() if start else None,
         minutes=minutes,
         seed=seed,
         device=str(device),
@@ -176,7 +218,7 @@ def make_plan(data: Data, recipe: Recipe, *, name: str, device: torch.device, mi
             task=task,
             model=model,
             options=resolve_options(model, summary.window, recipe.model_options),
-            scaling=_scaling(recipe, summary),
+            scaling=_scaling(recipe, summary, start),
             overlap=recipe.overlap,
             blending=recipe.blending,
             **{field: getattr(summary, field) for field in shared},

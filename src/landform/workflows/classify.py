@@ -1,7 +1,5 @@
 """`landform classify`."""
 
-import os
-from collections.abc import Sequence
 from pathlib import Path
 
 from landform.allocator import reusing_memory
@@ -9,7 +7,7 @@ from landform.checkpoint import TrainedModel, load
 from landform.data.class_folders import open_pictures, read_pictures
 from landform.data.folders import image_files
 from landform.errors import InputError
-from landform.files import PathLike, check_output, staged
+from landform.files import PathLike, Paths, as_list, check_output, staged
 from landform.mapping.classifier import Classifier
 from landform.raster.bands import BandChoice
 from landform.report.tables import write_csv
@@ -17,7 +15,7 @@ from landform.report.tables import write_csv
 
 def classify(
     model: PathLike | TrainedModel,
-    images: PathLike | Sequence[PathLike],
+    images: Paths,
     *,
     csv: PathLike | None = None,
     bands: BandChoice = None,
@@ -44,7 +42,7 @@ def classify(
         check_output(
             Path(csv).parent, [Path(csv).name], overwrite=overwrite, remedy="Choose another --csv, or pass --overwrite."
         )
-    paths = [Path(path) for path in ([images] if isinstance(images, str | os.PathLike) else images)]
+    paths = [Path(path) for path in as_list(images)]
     if not (files := [file for path in paths for file in (image_files(path) if path.is_dir() else [path])]):
         raise InputError(f"Found no image in {', '.join(map(str, paths)) or 'an empty list'}.")
     pictures = read_pictures(open_pictures(files, model.bands, bands), side=model.info.window)

@@ -199,7 +199,7 @@ def _run(
         model=plan.model.model,
         seed=plan.seed,
         scores=evaluation.scores,
-        standard_errors=evaluation.standard_errors,
+        standard_errors=evaluation.uncertainty.standard_errors,
         confusion=evaluation.confusion.tolist(),
         cost=cost | {"steps": run.history[-1]["step"]},
         history=run.history,

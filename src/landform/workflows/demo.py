@@ -4,16 +4,17 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from landform.data.synthetic import paint_scene, write_part
+from landform.data.synthetic import paint_scene, write_heights, write_part
 from landform.files import PathLike, check_output, staged
-from landform.mapping.scoring import Evaluation
+from landform.mapping.evaluation import Evaluation
 from landform.raster.grid import Window
 from landform.workflows.evaluate import evaluate
-from landform.workflows.map import Map, map_scenes
+from landform.workflows.map import map_scenes
+from landform.workflows.results import Map
 from landform.workflows.train import train
 
 logger = logging.getLogger(__name__)
-PARTS = {"west": Window(0, 0, 768, 640), "east": Window(0, 640, 768, 1152)}
+PARTS = {"synthetic-west": Window(0, 0, 768, 640), "synthetic-east": Window(0, 640, 768, 1152)}
 
 
 @dataclass(frozen=True)
@@ -36,19 +37,43 @@ def demo(out: PathLike = "demo", *, minutes: float = 1.25, device: str = "auto",
     out = Path(out)
     check_output(
         out,
-        ["run", "map", "scores", *(f"{name}.{kind}" for name in PARTS for kind in ("tif", "gpkg"))],
+        [
+            "run",
+            "map",
+            "scores",
+            "synthetic-dem.tif",
+            *(f"{name}.{kind}" for name in PARTS for kind in ("tif", "gpkg")),
+        ],
         overwrite=overwrite,
     )
     logger.info("Painting a synthetic scene into %s.", out)
-    image, polygons = paint_scene((768, 1152), seed=0)
+    image, polygons, heights = paint_scene((768, 1152), seed=0)
     with staged(out) as draft:
+        write_heights(heights, draft / "synthetic-dem.tif")
         for name, part in PARTS.items():
             write_part(image, polygons, part, draft / f"{name}.tif")
     run = train(
-        out / "west.tif", labels=out / "west.gpkg", out=out / "run", minutes=minutes, device=device, overwrite=True
+        out / "synthetic-west.tif",
+        labels=out / "synthetic-west.gpkg",
+        out=out / "run",
+        minutes=minutes,
+        device=device,
+        overwrite=True,
     )
-    (result,) = map_scenes(out / "east.tif", model=run, out=out / "map", device=device, overwrite=True)
+    (result,) = map_scenes(
+        out / "synthetic-east.tif",
+        model=run,
+        dem=out / "synthetic-dem.tif",
+        out=out / "map",
+        device=device,
+        overwrite=True,
+    )
     scores = evaluate(
-        run, out / "east.tif", labels=out / "east.gpkg", out=out / "scores", device=device, overwrite=True
+        run,
+        out / "synthetic-east.tif",
+        labels=out / "synthetic-east.gpkg",
+        out=out / "scores",
+        device=device,
+        overwrite=True,
     )
     return Demo(result, scores)

@@ -7,10 +7,11 @@ from landform.allocator import reusing_memory
 from landform.checkpoint import TrainedModel, load
 from landform.data.examples import Source
 from landform.errors import InputError
-from landform.files import PathLike, check_output, staged
+from landform.files import PathLike, Paths, check_output, staged
 from landform.mapping.choice import make_predictor
 from landform.mapping.classifier import Classifier
-from landform.mapping.scoring import ClassificationTest, Evaluation, SegmentationTest
+from landform.mapping.evaluation import Evaluation
+from landform.mapping.scoring import ClassificationTest, SegmentationTest
 from landform.raster.bands import BandChoice
 from landform.report.figures import confusion_figure
 from landform.report.tables import write_csv
@@ -20,12 +21,15 @@ CLASS_TABLE, CONFUSION = "classes.csv", "confusion.png"
 
 def evaluate(
     model: PathLike | TrainedModel,
-    data: PathLike,
+    data: Paths,
     *,
-    labels: PathLike | None = None,
+    labels: Paths | None = None,
     layer: str | None = None,
-    mapped_area: PathLike | None = None,
+    class_column: str | None = None,
+    mapped_area: Paths | None = None,
     bands: BandChoice = None,
+    dem: Paths | None = None,
+    clouds: Paths | None = None,
     split: str | None = None,
     out: PathLike | None = None,
     threshold: float | None = None,
@@ -38,15 +42,18 @@ def evaluate(
 
     Args:
         model: A run folder, a model file or a loaded model.
-        data: A folder of images and masks, a folder of class folders, or a scene.
-        labels: For a scene: its landslide polygons, or a mask raster.
+        data: A folder of images and masks, a folder of class folders, or one or more scenes.
+        labels: For scenes: polygons or a mask raster. Like the other files, one for all scenes or one for each.
         layer: The layer of `labels`, if it has several.
+        class_column: The column of `labels` that names each polygon's class. Without it all are landslides.
         mapped_area: Polygons around the part of the scene that was mapped. The rest is left out.
         bands: The bands that match the model's, in its order. By default they are matched by name.
+        dem: For a model that takes slope and elevation.
+        clouds: Polygons or a mask of what is not observed. By default a product's SCL file; "none" for no mask.
         split: "train", "val" or "test"; by default, the last of these that the folder has. In a folder
             without splits they are the parts that `train` made, and "all" is every image.
         out: A folder for the per-class table, the confusion matrix and, for segmentation, an error map of
-            each image: green for found, red for false alarms, blue for missed.
+            each image: green for found, red for false alarms, blue for missed. Scenes get a polygon layer too.
         threshold: The probability from which a pixel is a landslide. By default, the model's.
         overlap: The share of a side that neighbouring windows have in common.
         native_resolution: Does not resample imagery to the model's pixel size.
@@ -57,10 +64,11 @@ def evaluate(
     predictor = make_predictor(
         model, device=device, threshold=threshold, overlap=overlap, native_resolution=native_resolution
     )
-    source = Source(data, labels, layer, mapped_area, bands)
+    source = Source(data, labels, layer, class_column, mapped_area, bands, dem, clouds)
     if source.task() != model.info.task:
         raise InputError(
-            f"{model.info.model} is a model for {model.info.task}, but {data} looks like a dataset for {source.task()}."
+            f"{model.info.model} is a model for {model.info.task}, but {source.name} looks like a dataset for "
+            f"{source.task()}."
         )
     with reusing_memory(), ExitStack() as stack:
 

@@ -1,16 +1,16 @@
 """`landform train`."""
 
 import logging
-import os
 import time
 from pathlib import Path
 
+from landform.checkpoint import TrainedModel, load
 from landform.data.examples import Source
 from landform.devices import choose_device
-from landform.files import PathLike, check_output
+from landform.files import PathLike, Paths, check_output
 from landform.raster.bands import BandChoice
 from landform.training.loop import Trainer
-from landform.training.plan import check_settings, load_data, make_plan
+from landform.training.plan import check_settings, continuing, load_data, make_plan
 from landform.training.recipe import Recipe, load_recipe
 from landform.training.run import RUN_FILES, Run
 
@@ -18,13 +18,17 @@ logger = logging.getLogger(__name__)
 
 
 def train(
-    data: PathLike,
+    data: Paths,
     *,
     out: PathLike,
-    labels: PathLike | None = None,
+    labels: Paths | None = None,
     layer: str | None = None,
-    mapped_area: PathLike | None = None,
+    class_column: str | None = None,
+    mapped_area: Paths | None = None,
     bands: BandChoice = None,
+    dem: Paths | None = None,
+    clouds: Paths | None = None,
+    init: PathLike | TrainedModel | None = None,
     model: str | None = None,
     recipe: Recipe | PathLike | None = None,
     pretrained: bool | None = None,
@@ -37,12 +41,16 @@ def train(
     """Checks the data, derives a plan from it, and trains a model into a run folder.
 
     Args:
-        data: A folder of images and masks, a folder of class folders, or a scene.
+        data: A folder of images and masks, a folder of class folders, or one or more scenes.
         out: The run folder.
-        labels: For a scene: its landslide polygons, or a mask raster.
+        labels: For scenes: polygons or a mask raster. Like the other files, one for all scenes or one for each.
         layer: The layer of `labels`, if it has several.
+        class_column: The column of `labels` that names each polygon's class. Without it all are landslides.
         mapped_area: Polygons around the part of the scene that was mapped. The rest is left out.
         bands: The bands to use, by number from 1 or by name. By default, all but alpha.
+        dem: Adds slope and elevation to the bands.
+        clouds: Polygons or a mask of what is not observed. By default a product's SCL file; "none" for no mask.
+        init: A model to fine-tune.
         model: One of `list_models()`, or a timm classifier. By default, a size that suits the device.
         recipe: Training settings: a `Recipe`, a built-in one's name or a YAML file.
         pretrained: Whether to start from pretrained weights. By default, only models named as in timm do.
@@ -52,13 +60,15 @@ def train(
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         overwrite: Replaces a run that is already in `out`.
     """
-    started, source = time.monotonic(), Source(data, labels, layer, mapped_area, bands)
+    started, source = time.monotonic(), Source(data, labels, layer, class_column, mapped_area, bands, dem, clouds)
     recipe = load_recipe(recipe).changed(model=model, steps=steps, pretrained=pretrained)
+    start = init if init is None or isinstance(init, TrainedModel) else load(init)
+    recipe = continuing(recipe, start) if start else recipe
     check_settings(recipe, source, minutes=minutes, seed=seed)
     chosen_device = choose_device(device)
     check_output(Path(out), RUN_FILES, overwrite=overwrite)
 
-    dataset = load_data(source, recipe, chosen_device)
-    plan = make_plan(dataset, recipe, name=os.fspath(data), device=chosen_device, minutes=minutes, seed=seed)
+    dataset = load_data(source, recipe, chosen_device, start)
+    plan = make_plan(dataset, recipe, name=source.name, device=chosen_device, minutes=minutes, seed=seed, start=start)
     logger.info(plan.describe())
-    return Trainer(dataset, plan).fit(Path(out), started=started)
+    return Trainer(dataset, plan, start).fit(Path(out), started=started)

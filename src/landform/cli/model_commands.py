@@ -1,54 +1,28 @@
-"""One function for each command. None imports torch before it runs."""
+"""The commands that train and score models."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Option
 from typer.core import TyperCommand
 
 import landform
 from landform.cli import options
-from landform.cli.printing import evaluation_as_json, print_evaluation, print_map, print_run
+from landform.cli.printing import evaluation_as_json, print_evaluation, print_run
 from landform.report.tables import as_text
 
-app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(landform.__version__)
-        raise Exit
-
-
-@app.callback()
-def _landform(
-    version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
-) -> None:
-    """Map landslides and land cover from imagery."""
-
-
-@app.command()
-def demo(
-    out: Annotated[str, Option(metavar="DIR", help="The folder for the scene, the run and the map.")] = "demo",
-    minutes: Annotated[float, Option(help="The time for training.")] = 1.25,
-    device: options.Device = "auto",
-    overwrite: options.Overwrite = False,
-) -> None:
-    """Train on part of a synthetic scene and map the rest."""
-    result = landform.demo(out, minutes=minutes, device=device, overwrite=overwrite)
-    print_evaluation(result.evaluation)
-    print_map(result.map)
-
-
-@app.command()
 def train(
     data: options.Data,
     out: Annotated[str, Option(metavar="RUN", help="The run folder.")],
     labels: options.Labels = None,
     layer: options.Layer = None,
+    class_column: options.ClassColumn = None,
     mapped_area: options.MappedArea = None,
     bands: options.Bands = None,
+    dem: options.Dems = None,
+    clouds: options.CloudsOfEach = None,
+    init: Annotated[str | None, Option(metavar="MODEL", help="A model to fine-tune.")] = None,
     model: Annotated[str | None, Option(metavar="NAME", help="Default: a size that suits the device.")] = None,
     recipe: options.Recipe = None,
     pretrained: options.Pretrained = None,
@@ -64,8 +38,12 @@ def train(
         out=out,
         labels=labels,
         layer=layer,
+        class_column=class_column,
         mapped_area=mapped_area,
+        dem=dem,
+        clouds=clouds,
         bands=options.band_list(bands),
+        init=init,
         model=model,
         recipe=recipe,
         pretrained=pretrained,
@@ -78,14 +56,16 @@ def train(
     print_run(run)
 
 
-@app.command()
 def evaluate(
     model: options.Model,
     data: options.Data,
     labels: options.Labels = None,
     layer: options.Layer = None,
+    class_column: options.ClassColumn = None,
     mapped_area: options.MappedArea = None,
     bands: options.Bands = None,
+    dem: options.Dems = None,
+    clouds: options.CloudsOfEach = None,
     split: Annotated[
         str | None, Option(metavar="NAME", help="train, val, test or all. Default: the most held-out.")
     ] = None,
@@ -103,7 +83,10 @@ def evaluate(
         data,
         labels=labels,
         layer=layer,
+        class_column=class_column,
         mapped_area=mapped_area,
+        dem=dem,
+        clouds=clouds,
         bands=options.band_list(bands),
         split=split,
         out=out,
@@ -119,49 +102,7 @@ def evaluate(
         print_evaluation(result)
 
 
-@app.command("map")
-def map_scenes(
-    scenes: Annotated[list[str], Argument(metavar="SCENE...", help="GeoTIFFs, or other rasters that GDAL opens.")],
-    out: Annotated[str, Option(metavar="DIR", help="The folder for the results.")],
-    model: Annotated[str, Option("--model", metavar="MODEL", help="A run folder or a model file.")],
-    bands: options.Bands = None,
-    threshold: options.Threshold = None,
-    overlap: options.Overlap = None,
-    native_resolution: options.NativeResolution = False,
-    device: options.Device = "auto",
-    overwrite: options.Overwrite = False,
-) -> None:
-    """Map scenes into rasters, and a landslide inventory or the area of each class."""
-    for result in landform.map_scenes(
-        scenes,
-        out=out,
-        model=model,
-        bands=options.band_list(bands),
-        threshold=threshold,
-        overlap=overlap,
-        native_resolution=native_resolution,
-        device=device,
-        overwrite=overwrite,
-    ):
-        print_map(result)
-
-
-@app.command()
-def classify(
-    model: options.Model,
-    images: Annotated[list[str], Argument(metavar="IMAGE...", help="Files, or folders to search for them.")],
-    csv: Annotated[str | None, Option(metavar="FILE", help="Write the table as CSV.")] = None,
-    bands: options.Bands = None,
-    device: options.Device = "auto",
-    overwrite: options.Overwrite = False,
-    as_json: options.AsJson = False,
-) -> None:
-    """Give each image one label."""
-    rows = landform.classify(model, images, csv=csv, bands=options.band_list(bands), device=device, overwrite=overwrite)
-    print(json.dumps(rows) if as_json else f"{len(rows):,} labels are in {csv}" if csv else as_text(rows))
-
-
-class _ModelsInARow(TyperCommand):
+class ModelsInARow(TyperCommand):
     """Lets one --models take several names, which the parser has no form for."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -177,7 +118,6 @@ class _ModelsInARow(TyperCommand):
         return super().parse_args(ctx, joined)
 
 
-@app.command(cls=_ModelsInARow)
 def compare(
     data: Annotated[str, Argument(metavar="DATA", help="A dataset's folder.")],
     models: Annotated[list[str], Option(metavar="NAME...", help="The models, separated by spaces or commas.")],
@@ -193,7 +133,7 @@ def compare(
     """Train and score several models. Run it again to carry on."""
     result = landform.compare(
         data,
-        models=",".join(models).replace(",", " ").split(),
+        models=options.name_list(models),
         out=out,
         seeds=seeds,
         recipe=recipe,
@@ -205,20 +145,3 @@ def compare(
     )
     print(as_text(result.table))
     print(f"All tables and figures are in {result.folder / 'results.html'}")
-
-
-@app.command("list")
-def list_names() -> None:
-    """List the models and the built-in recipes."""
-    print("Segmentation models:", *landform.list_models("segmentation"), sep="\n  ")
-    print("Classifiers (and any of timm's):", *landform.list_models("classification"), sep="\n  ")
-    print("Recipes:", *landform.list_recipes(), sep="\n  ")
-
-
-@app.command()
-def doctor() -> None:
-    """List devices and back ends, and check each against the reference."""
-    findings = landform.doctor()
-    print(as_text([finding._asdict() for finding in findings]))
-    if any(finding.status == "failed" for finding in findings):
-        raise Exit(1)

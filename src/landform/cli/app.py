@@ -1,0 +1,36 @@
+"""The commands, in the order of the help. None imports torch before it runs."""
+
+from typing import Annotated
+
+from typer import Exit, Option, Typer
+
+import landform
+from landform.cli import map_commands, model_commands, setup_commands
+
+app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(landform.__version__)
+        raise Exit
+
+
+@app.callback()
+def _landform(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
+    """Map landslides and land cover from imagery."""
+
+
+app.command()(setup_commands.demo)
+app.command()(model_commands.train)
+app.command()(model_commands.evaluate)
+app.command("map")(map_commands.map_scenes)
+app.command()(map_commands.inventory)
+app.command()(map_commands.sample)
+app.command()(map_commands.estimate)
+app.command()(map_commands.classify)
+app.command(cls=model_commands.ModelsInARow)(model_commands.compare)
+app.command("list")(setup_commands.list_names)
+app.command()(setup_commands.doctor)

@@ -1,0 +1,54 @@
+"""The result of scoring a model."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from landform.metrics.confusion import class_table, segmentation_scores
+from landform.metrics.intervals import Uncertainty, resample_units
+from landform.metrics.shapes import shape_scores
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Scores over a whole split.
+
+    Attributes:
+        scores: From 0 to 1. Segmentation has f1, iou, precision, recall and mf1, and on a scene boundary and
+            object scores too; classification has oa, macc, kappa, precision, recall and f1.
+        split: The split that was scored.
+        classes: Their names.
+        confusion: Counts, [true class, predicted class].
+        uncertainty: By resampling the images, or the blocks of a scene; empty if there are too few.
+        objects: For a scene: how many landslides of each size were found, missed, split and merged.
+    """
+
+    scores: dict[str, float]
+    split: str
+    classes: list[str] = field(repr=False)
+    confusion: np.ndarray = field(repr=False)
+    uncertainty: Uncertainty = field(repr=False)
+    objects: list[dict[str, str | int]] = field(default_factory=list, repr=False)
+
+    @property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """The 95 % interval of each score."""
+        return self.uncertainty.intervals
+
+    @property
+    def per_class(self) -> list[dict[str, str | float]]:
+        """Each class's count, precision, recall, F1, IoU and kappa."""
+        return class_table(self.confusion, self.classes)
+
+
+def from_counts(counts: np.ndarray, classes: list[str], split: str, *, least_units: int = 2) -> Evaluation:
+    """Each row of `counts` is a flat confusion matrix of pixels, followed by shape counts if there are any."""
+    cells = len(classes) ** 2
+
+    def score(total: np.ndarray) -> dict[str, float]:
+        scores = segmentation_scores(total[:cells].reshape(len(classes), -1))
+        return scores | shape_scores(total[cells:]) if len(total) > cells else scores
+
+    total = counts.sum(axis=0)
+    matrix = total[:cells].reshape(len(classes), -1).astype(np.int64)
+    return Evaluation(score(total), split, classes, matrix, resample_units(counts, score, least=least_units))

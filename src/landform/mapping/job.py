@@ -1,0 +1,145 @@
+"""One scene to map: opened, checked, and then turned into rasters and an inventory."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from landform.data.labels import BINARY
+from landform.errors import InputError
+from landform.files import PathLike
+from landform.inventory.attributes import Layers
+from landform.inventory.geopackage import INVENTORY, InventoryWriter, Totals
+from landform.mapping.predictor import Block, Predictor
+from landform.mapping.rasters import (
+    BEFORE,
+    CLASSES,
+    CONFIDENCE,
+    LANDSLIDE_COLOURS,
+    PROBABILITY,
+    land_cover_colours,
+    write_rasters,
+)
+from landform.metrics.threshold import LEVELS
+from landform.progress import track
+from landform.raster.bands import BandChoice
+from landform.raster.fitting import check_scene, fit_scene, open_scene
+from landform.raster.grid import Grid, Window
+from landform.raster.opening import band_reader
+from landform.raster.scene import Scene
+from landform.raster.terrain import Terrain
+from landform.raster.vectors import Polygons
+from landform.raster.writing import NODATA, Colour, write_cog
+
+logger = logging.getLogger(__name__)
+
+
+def open_for(
+    predictor: Predictor,
+    path: PathLike,
+    *,
+    bands: BandChoice,
+    terrain: Terrain | None,
+    clouds: PathLike | None,
+    grid: Grid | None = None,
+) -> Scene:
+    """The scene as the model needs it, on `grid` if one is given."""
+    model = predictor.model
+    if grid is not None:
+        own = open_scene(path, clouds="none", true_colour=model.scaling.eight_bit)
+        predictor.check(own)
+        if not own.grid.overlaps(grid):
+            raise InputError(
+                f"{own.path} does not overlap the scene, or one of them has no CRS. Check that it is the right file."
+            )
+    scene = open_scene(path, clouds=clouds, true_colour=model.scaling.eight_bit, grid=grid)
+    if terrain:
+        terrain.check_overlap(scene.grid, scene.path)
+    scene = fit_scene(scene, model.bands, model.scaling, choice=bands, terrain=terrain)
+    note = predictor.check(scene)
+    check_scene(scene, model.scaling)
+    logger.info("%s: %d x %d pixels, bands %s.", scene.path, scene.grid.width, scene.grid.height, describe_bands(scene))
+    if note:
+        logger.info("%s %s.", scene.path, note)
+    return scene
+
+
+def describe_bands(scene: Scene) -> str:
+    return ", ".join(
+        f"{band.number} as {band.name}" if isinstance(band.source, str) else str(band.name) for band in scene.bands
+    )
+
+
+@dataclass(frozen=True)
+class Job:
+    predictor: Predictor
+    scene: Scene
+    before: Scene | None = None  # On the same grid.
+    aoi: Polygons | None = None
+    terrain: Terrain | None = None
+
+    @property
+    def classes(self) -> list[str]:
+        return self.predictor.model.classes
+
+    @property
+    def finds_landslides(self) -> bool:
+        return self.predictor.model.info.task == "segmentation" and self.classes[0] == BINARY[0]
+
+    @property
+    def colours(self) -> list[Colour]:
+        if not self.finds_landslides:
+            return land_cover_colours(len(self.classes))
+        return (
+            LANDSLIDE_COLOURS
+            if len(self.classes) == 2
+            else [LANDSLIDE_COLOURS[0], *land_cover_colours(len(self.classes) - 1)]
+        )
+
+    @property
+    def extent(self) -> Window:
+        return self.aoi.bounds_in(self.scene.grid.window) if self.aoi else self.scene.grid.window
+
+    def _blocks(self, scene: Scene) -> Iterator[Block]:
+        """Ground outside the area of interest is context for the model, but nodata in the result."""
+        for window in track(self.predictor.block_windows(scene), f"Mapping {Path(scene.path).name}"):
+            if self.aoi is None:
+                yield self.predictor.predict(scene, window)
+            elif all((needed := self.aoi.bounds_in(window)).shape):
+                _, levels, classes = self.predictor.predict(scene, needed)
+                inside = self.aoi.cover(needed)
+                yield Block(
+                    needed, np.where(inside, levels, np.uint8(NODATA)), np.where(inside, classes, np.uint8(NODATA))
+                )
+
+    def write_rasters(self, folder: Path) -> None:
+        segments, grid = self.predictor.model.info.task == "segmentation", self.scene.grid
+        name, bands = (
+            (PROBABILITY, self.classes[len(self.classes) == 2 :]) if segments else (CONFIDENCE, ["confidence"])
+        )
+        write_rasters(folder / name, bands, self.classes, self.colours, grid, self._blocks(self.scene))
+        if self.before:
+            with write_cog(folder / BEFORE, grid, ["class"], colours=self.colours) as dataset:
+                for block in self._blocks(self.before):
+                    dataset.write(block.classes, 1, window=block.window.for_rasterio())
+
+    def write_inventory(self, folder: Path, min_area: float) -> Totals:
+        """From the rasters in `folder`."""
+        grid, several = self.scene.grid, len(self.classes) > 2
+        writer = InventoryWriter(folder / INVENTORY, grid, min_area=min_area, model=self.predictor.model.identity())
+        with ExitStack() as stack:
+            classes = stack.enter_context(band_reader(folder / CLASSES))
+            before = stack.enter_context(band_reader(folder / BEFORE)) if self.before else None
+            for value, name in enumerate(self.classes[1:], 1):
+                with band_reader(folder / PROBABILITY, value + several, scale=1 / LEVELS) as probability:
+                    writer.add_regions(
+                        classes,
+                        value,
+                        Layers(grid, classes, probability, before, self.terrain),
+                        name if several else None,
+                    )
+            writer.add_footprint(classes)
+        return writer.finish()

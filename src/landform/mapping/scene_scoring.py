@@ -1,0 +1,149 @@
+"""Scores a model on whole scenes: pixels, boundaries and objects, with intervals from spatial blocks.
+
+Neighbouring pixels err together, so the bootstrap draws blocks of ground and not pixels.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import pandas
+import shapely
+
+from landform.data.labels import Encoding
+from landform.data.mask_folders import Example
+from landform.inventory.geopackage import placed, write_layer
+from landform.inventory.matching import match_objects
+from landform.inventory.outlines import trace_regions
+from landform.inventory.styles import qgis_style, store_styles
+from landform.mapping.error_maps import FALSE_ALARM, FOUND, MISSED, error_codes, write_error_map
+from landform.mapping.evaluation import Evaluation, from_counts
+from landform.mapping.segmenter import Segmenter
+from landform.metrics.confusion import confusion_matrix
+from landform.metrics.shapes import BAND, BOUNDARY_COUNTS, SIZES, boundary_counts
+from landform.progress import track
+from landform.raster.grid import Window
+from landform.raster.opening import band_reader
+from landform.raster.writing import NODATA
+
+_BLOCKS, _LEAST_SIDE, _LEAST_BLOCKS = 64, 128, 5
+_STATUS_COLOURS = {"found": (0, 190, 0), "missed": (0, 80, 255), "false alarm": (255, 0, 0)}
+
+
+def error_file_names(example: Example) -> tuple[str, str]:
+    return f"{example.name}.errors.tif", f"{example.name}.errors.gpkg"
+
+
+def score_scenes(examples: Sequence[Example], encoding: Encoding, segmenter: Segmenter, folder: Path) -> Evaluation:
+    """Writes each scene's errors into `folder`: as a raster and, for two classes, as polygons."""
+    classes, counts, tables = list(encoding.classes), [], []
+    for example in examples:
+        extent = example.extent
+        side = max(_LEAST_SIDE, math.ceil(math.sqrt(math.prod(extent.shape) / _BLOCKS)))
+        blocks, (raster, polygons) = list(extent.blocks(side)), (folder / name for name in error_file_names(example))
+        pixels = _count_pixels(example, encoding, segmenter, blocks, raster)
+        if len(classes) == 2:
+            boundaries, reference, predicted = _compare_shapes(example, blocks, raster)
+            _write_errors(reference, predicted, example, polygons)
+            objects = [_count_objects(table, extent, side, len(blocks)) for table in (predicted, reference)]
+            pixels, tables = np.hstack([pixels, boundaries, *objects]), [*tables, (reference, predicted)]
+        counts.append(pixels[pixels[:, : len(classes) ** 2].any(axis=1)])
+    evaluation = from_counts(np.concatenate(counts), classes, "all", least_units=_LEAST_BLOCKS)
+    return (
+        replace(evaluation, objects=_object_table(*map(pandas.concat, zip(*tables, strict=True))))
+        if tables
+        else evaluation
+    )
+
+
+def _count_pixels(
+    example: Example, encoding: Encoding, segmenter: Segmenter, blocks: Sequence[Window], path: Path
+) -> np.ndarray:
+    classes = len(encoding.classes)
+    counts = np.zeros((len(blocks), classes**2))
+    windows = [window.overlap(example.extent) for window in segmenter.block_windows(example.scene)]
+    with write_error_map(path, example.scene.grid) as write:
+        for window in track([window for window in windows if all(window.shape)], "Evaluating"):
+            labels, predicted = (
+                encoding.apply(example.labels.read(window)),
+                segmenter.predict(example.scene, window).classes,
+            )
+            write(window, error_codes(labels, predicted, classes))
+            for number, block in enumerate(blocks):
+                if all((shared := block.overlap(window)).shape):
+                    counts[number] += confusion_matrix(
+                        labels[shared.within(window)], predicted[shared.within(window)], classes
+                    ).ravel()
+    return counts
+
+
+def _compare_shapes(
+    example: Example, blocks: Sequence[Window], path: Path
+) -> tuple[np.ndarray, pandas.DataFrame, pandas.DataFrame]:
+    whole, boundaries = example.scene.grid.window, np.zeros((len(blocks), BOUNDARY_COUNTS))
+    with band_reader(path) as read:
+
+        def masks(window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            codes = read(window)
+            return (codes == FOUND) | (codes == MISSED), (codes == FOUND) | (codes == FALSE_ALARM), codes != NODATA
+
+        def regions(which: int) -> np.ndarray:
+            return np.concatenate(list(trace_regions(lambda window: masks(window)[which], example.extent)))
+
+        def agreement(window: Window) -> np.ndarray:
+            return np.where((codes := read(window)) == NODATA, np.nan, codes == FOUND)
+
+        for number, block in enumerate(blocks):
+            for core in block.blocks(2048):
+                around = core.grown(BAND + 1).overlap(whole)
+                boundaries[number] += boundary_counts(*masks(around), core=core.within(around))
+        # Given polygons keep apart landslides that touch, which a raster would join.
+        reference = example.polygons.polygons.shapes if example.polygons else regions(0)
+        return boundaries, *match_objects(reference, regions(1), agreement, whole)
+
+
+def _count_objects(table: pandas.DataFrame, extent: Window, side: int, blocks: int) -> np.ndarray:
+    """For each block, the hits and then all objects of each size whose centre lies in it."""
+    centres = shapely.get_coordinates(shapely.centroid(table["geometry"].to_numpy())) - (extent.left, extent.top)
+    column, row = (centres.clip(0, np.array(extent.shape[::-1]) - 1) // side).astype(int).T
+    counts, block = np.zeros((blocks, 2, len(SIZES))), row * math.ceil(extent.shape[1] / side) + column
+    np.add.at(counts, (block, 0, table["size"].to_numpy()), table["hit"].to_numpy(float))
+    np.add.at(counts, (block, 1, table["size"].to_numpy()), 1)
+    return counts.reshape(blocks, -1)
+
+
+def _object_table(reference: pandas.DataFrame, predicted: pandas.DataFrame) -> list[dict[str, str | int]]:
+    rows: list[dict[str, str | int]] = []
+    for size, name in enumerate([*SIZES, "all"]):
+        actual, found = (table if name == "all" else table[table["size"] == size] for table in (reference, predicted))
+        counts = {
+            "found": actual["hit"],
+            "missed": ~actual["hit"],
+            "split": actual["split"],
+            "merged": actual["merged"],
+            "false_alarms": ~found["hit"],
+        }
+        rows.append(
+            {"size": name, "reference": len(actual), "predicted": len(found)}
+            | {key: int(flags.sum()) for key, flags in counts.items()}
+        )
+    return rows
+
+
+def _write_errors(reference: pandas.DataFrame, predicted: pandas.DataFrame, example: Example, path: Path) -> None:
+    false_alarms = predicted[~predicted["hit"]].assign(status="false alarm", split=False, merged=False)
+    table = pandas.concat(
+        [reference.assign(status=np.where(reference["hit"], "found", "missed")), false_alarms], ignore_index=True
+    )
+    table["size"], grid = np.array(list(SIZES))[table["size"]], example.scene.grid
+    shapes = placed(table["geometry"].to_numpy(), grid)
+    write_layer(
+        path,
+        "errors",
+        geopandas.GeoDataFrame(table[["status", "size", "split", "merged"]], geometry=shapes, crs=grid.crs),
+        "MultiPolygon",
+    )
+    store_styles(path, {"errors": qgis_style(_STATUS_COLOURS, column="status")})

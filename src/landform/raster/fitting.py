@@ -1,0 +1,129 @@
+"""Opens the scene that an analyst has, and fits it to a model: bands, terrain and units."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from landform.errors import InputError
+from landform.files import PathLike
+from landform.raster.band_folders import open_band_folder
+from landform.raster.bands import BandChoice, band_names, bind_bands
+from landform.raster.clouds import open_clouds
+from landform.raster.grid import Grid
+from landform.raster.names import comparable
+from landform.raster.scaling import Scaling, sample_scene
+from landform.raster.scene import Band, Scene
+from landform.raster.terrain import Terrain
+
+logger = logging.getLogger(__name__)
+_TERRAIN = {"slope", "dem"}
+_COUNTS_A_REFLECTANCE = 10_000
+
+
+def open_scene(
+    path: PathLike, *, clouds: PathLike | None = None, true_colour: bool = False, grid: Grid | None = None
+) -> Scene:
+    """A raster that GDAL opens, or a folder of single-band files.
+
+    Args:
+        path: A file, a URL or a folder.
+        clouds: A cloud mask. By default, the folder's scene classification if it has one; "none" for no mask.
+        true_colour: Takes a product's 8-bit picture if it has one.
+        grid: Warps the scene onto this.
+    """
+    scene = open_band_folder(Path(path), true_colour=true_colour) if Path(path).is_dir() else Scene.open(path)
+    scene = replace(scene, grid=grid or scene.grid)
+    if clouds is not None:
+        return replace(scene, clouds=None if clouds == "none" else open_clouds(clouds, scene.grid))
+    if scene.clouds:
+        logger.info("%s: clouds and their shadows are taken from its SCL file. --clouds none keeps them.", scene.path)
+    return scene
+
+
+def add_terrain(scene: Scene, terrain: Terrain | None, expected: Sequence[str] | None = None) -> Scene:
+    """Adds slope and elevation, unless the scene has them, or the `expected` bands are given and lack them."""
+    wanted = _TERRAIN if expected is None else _TERRAIN & set(comparable(expected))
+    if not wanted - set(comparable(band_names(scene))):
+        return scene
+    if terrain is not None:
+        terrain.check_overlap(scene.grid, scene.path)
+        return scene.with_terrain(terrain)
+    if expected is not None and (len(scene.bands) != len(expected) or all(band.name for band in scene.bands)):
+        raise InputError(
+            f"The model needs slope and elevation, which {scene.path} does not have. Give a DEM with --dem."
+        )
+    return scene
+
+
+def fit_scene(
+    scene: Scene, bands: Sequence[str], scaling: Scaling, *, choice: BandChoice, terrain: Terrain | None
+) -> Scene:
+    """The scene with a model's bands, and in its units where there is a rule for that. See `check_scene`."""
+    scene = add_terrain(scene, terrain, bands)
+    own, wanted = comparable(band_names(scene)), comparable(bands)
+    if choice is None and set(wanted) - set(own) == {"cirrus"}:
+        # Level 2A has no B10, which sees only the air.
+        stand_in = Band(len(scene.stored_bands) + 1, "cirrus", None, 0, offset=scaling.mean[wanted.index("cirrus")])
+        logger.info("%s has no B10, so that band gets the mean of the training data.", scene.path)
+        scene = replace(scene, bands=(*scene.bands, stand_in))
+    scene = bind_bands(scene, bands, choice)
+    for scale, offset in sorted(
+        {(band.scale, band.offset) for band in scene.bands if isinstance(band.source, str)} - {(1, 0)}
+    ):
+        logger.info("%s: values are stored * %g + %g, by its metadata.", scene.path, scale, offset)
+    return _in_units_of(scene, scaling, [name not in _TERRAIN for name in wanted])
+
+
+def _in_units_of(scene: Scene, scaling: Scaling, is_light: list[bool]) -> Scene:
+    """Converts between reflectance, Sentinel-2's counts and a dataset's own divisors."""
+    light = np.array([flag and band.source is not None for flag, band in zip(is_light, scene.bands, strict=True)])
+    if scene.eight_bit or scaling.eight_bit or not light.any():
+        return scene
+    stated = all(band.scale < 1e-3 for band, flag in zip(scene.bands, light, strict=True) if flag)
+    factors = np.where(light & stated, _COUNTS_A_REFLECTANCE, 1.0)
+    if scaling.divisors is None:
+        if np.median(np.array(scaling.mean)[light]) < 100:
+            return scene
+    else:
+        sample = sample_scene(scene)[light]
+        typical = np.median(sample) if sample.size else 1
+        as_in_the_dataset = not stated and 0.5 <= typical <= 50
+        if not stated and typical < 0.5:
+            factors[light] = _COUNTS_A_REFLECTANCE
+        if not stated and typical > 50 and not any(band.offset for band in scene.bands if band.source):
+            _refuse_if_offset(scene, sample)
+        divided = [
+            isinstance(band.source, Terrain) or (band.source is not None and not as_in_the_dataset)
+            for band in scene.bands
+        ]
+        factors /= np.where(divided, scaling.divisors, 1)
+    if (factors != 1).any():
+        logger.info("%s: values are converted to the units of the training data.", scene.path)
+    pairs = zip(scene.bands, factors.tolist(), strict=True)
+    return replace(
+        scene,
+        bands=tuple(band._replace(scale=band.scale * factor, offset=band.offset * factor) for band, factor in pairs),
+    )
+
+
+def _refuse_if_offset(scene: Scene, counts: np.ndarray) -> None:
+    """Some band of any real scene is dark somewhere, unless 1000 has been added to all of them."""
+    if (darkest := np.percentile(counts, 0.5, axis=1).min()) > 950:
+        raise InputError(
+            f"No band of {scene.path} is darker than {darkest:.0f}, so it seems to carry Sentinel-2's offset "
+            f"of 1000, but no "
+            "metadata says so. Give the product's folder, or set the bands' offset to -1000."
+        )
+
+
+def check_scene(scene: Scene, scaling: Scaling) -> None:
+    """Raises if the scene shows nothing, or is in other units than the model's."""
+    sample = sample_scene(scene)
+    if sample.size == 0:
+        raise InputError(
+            f"Every pixel of {scene.path} is nodata, under cloud or off the DEM; expected imagery. Check its masks."
+        )
+    scaling.check(sample, eight_bit=scene.eight_bit, name=scene.path)

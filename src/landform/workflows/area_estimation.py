@@ -1,0 +1,169 @@
+"""`landform sample` and `landform estimate`: areas with intervals for a map that has no reference data."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import pandas
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from landform.errors import InputError
+from landform.files import PathLike, check_output, staged
+from landform.inventory.geopackage import placed, write_layer
+from landform.inventory.sampling import draw_sample
+from landform.inventory.shapes import area_column
+from landform.inventory.styles import qgis_style, store_styles
+from landform.mapping.rasters import CLASSES, class_names
+from landform.metrics.area_estimates import Estimate, StratifiedSample
+from landform.raster.opening import band_reader
+from landform.raster.scene import Scene
+
+logger = logging.getLogger(__name__)
+SAMPLE, UNSURE = "sample.gpkg", "unsure"
+FORMAT_VERSION = 1
+MOST_POINTS = 100_000
+
+
+def sample_map(
+    folder: PathLike, *, points: int = 500, out: PathLike | None = None, seed: int = 0, overwrite: bool = False
+) -> Path:
+    """Draws a stratified sample of a map's pixels, for an analyst to label in a GIS.
+
+    The layer "points" has an empty column "reference", and does not show what the map says.
+
+    Args:
+        folder: A map's folder.
+        points: How many.
+        out: The GeoPackage to write; by default sample.gpkg in `folder`.
+        seed: For the draw.
+        overwrite: Replaces that file, and the labels in it.
+    """
+    raster, path = Path(folder) / CLASSES, Path(folder) / SAMPLE if out is None else Path(out)
+    if not raster.is_file():
+        raise InputError(f"{raster} does not exist; expected a folder that `landform map` wrote.")
+    if points > MOST_POINTS or seed < 0 or path.suffix.lower() != ".gpkg":
+        raise InputError(
+            f"Expected at most {MOST_POINTS:,} points, a seed of 0 or more and a .gpkg file; found {points}, "
+            f"{seed} and {path}."
+        )
+    check_output(path.parent, [path.name], overwrite=overwrite)
+    grid, classes = Scene.open(raster).grid, class_names(raster)
+    with band_reader(raster) as read:
+        sample = draw_sample(read, grid, classes, points, seed)
+    ids = np.arange(1, len(sample.stratum) + 1)
+    places = placed(shapely.points(sample.pixels[:, ::-1] + 0.5), grid)
+    tables = {
+        "classes": pandas.DataFrame({"name": classes, "format_version": FORMAT_VERSION}),
+        "strata": pandas.DataFrame(sample.strata).rename(columns={"area": area_column(grid)}),
+        "design": pandas.DataFrame({"id": ids, "stratum": sample.stratum}),
+    }
+    with staged(path.parent) as draft:
+        labels = {"id": ids, "reference": pandas.array([None] * len(ids), dtype="string")}
+        write_layer(draft / path.name, "points", geopandas.GeoDataFrame(labels, geometry=places, crs=grid.crs), "Point")
+        for name, table in tables.items():
+            pyogrio.write_dataframe(table, draft / path.name, layer=name)
+        style = qgis_style({"point": (255, 230, 0)}, points=True, opacity=0, choices={"reference": [*classes, UNSURE]})
+        store_styles(draft / path.name, {"points": style})
+    return path
+
+
+@dataclass(frozen=True)
+class AreaEstimate:
+    """Error-adjusted areas. Each `..._margin` is half of a 95 % interval.
+
+    Attributes:
+        classes: A row for each class: its mapped and estimated area, and its user's and producer's accuracy.
+        overall_accuracy: The share of the observed ground that the map has right.
+        unit: Of the areas: "m2", or "px" for a map without a CRS.
+        points: How many labelled points these rest on.
+    """
+
+    classes: list[dict[str, str | float | None]]
+    overall_accuracy: Estimate
+    unit: str
+    points: int
+
+
+def estimate_areas(sample: PathLike) -> AreaEstimate:
+    """Each class's area, corrected for the map's errors, from the labelled points that `sample_map` drew.
+
+    Args:
+        sample: The GeoPackage, or the map's folder that holds it.
+    """
+    path = Path(sample) / SAMPLE if Path(sample).is_dir() else Path(sample)
+    try:
+        classes, strata, design, points = (
+            pyogrio.read_dataframe(path, layer=name, read_geometry=False)
+            for name in ("classes", "strata", "design", "points")
+        )
+        newest, names = classes["format_version"].max(), classes["name"].tolist()
+        table = design.merge(points[["id", "reference"]], on="id", how="left").sort_values("id")
+    except (DataSourceError, DataLayerError, KeyError) as error:
+        raise InputError(
+            f"Cannot read {path} as a sample; expected the GeoPackage that `landform sample` wrote, with all "
+            f"its tables."
+        ) from error
+    if newest > FORMAT_VERSION:
+        raise InputError(f"{path} has format {newest}; this release reads {FORMAT_VERSION}. Upgrade landform.")
+    reference, stratum = _labels(table, names, path)
+    (area_name,) = [name for name in strata.columns if name.startswith("area_")]
+    if (sizes := np.bincount(stratum, minlength=len(strata))).min() < 2:
+        raise InputError(
+            f"{path} has {sizes.min()} labelled points in the stratum {strata['name'][sizes.argmin()]!r}; "
+            f"label more points."
+        )
+    estimator, mapped = StratifiedSample(strata[area_name].to_numpy(), stratum), strata["map_class"].to_numpy()[stratum]
+
+    rows = []
+    for number, name in enumerate(names):
+        both = (mapped == number) & (reference == number)
+        estimates = {
+            "area": estimator.total(reference == number),
+            "users_accuracy": estimator.share(both, mapped == number),
+            "producers_accuracy": estimator.share(both, reference == number),
+        }
+        row: dict[str, str | float | None] = {"class": name, "mapped_area": estimator.total(mapped == number).value}
+        for key, estimate in estimates.items():
+            row[key], row[f"{key}_margin"] = estimate or (None, None)
+        rows.append(row)
+    overall = estimator.share(mapped == reference, np.ones(len(mapped)))
+    return AreaEstimate(rows, overall or Estimate(0, 0), area_name.removeprefix("area_"), len(stratum))
+
+
+def _labels(table: pandas.DataFrame, classes: list[str], path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The class and the stratum of each point that counts.
+
+    Labelling may stop anywhere, as the order is random. Skipping points would let the analyst choose the sample.
+    """
+    texts = table["reference"].fillna("").astype(str).str.strip().str.casefold()
+    if table["id"].duplicated().any():
+        raise InputError(
+            f"In {path}, the point {table['id'][table['id'].duplicated()].iloc[0]} stands twice; remove the copy."
+        )
+    if (texts == "").all():
+        raise InputError(f"No point of {path} is labelled. Fill in the column reference, from the first point on.")
+    skipped = (texts == "") & (table["id"] < table["id"][texts != ""].max())
+    if skipped.any():
+        raise InputError(
+            f"In {path}, {skipped.sum()} points were skipped, the first being {table['id'][skipped].iloc[0]}. "
+            f"Label them, or enter {UNSURE}."
+        )
+    numbers = {str(number): number for number in range(len(classes))} | {
+        name.casefold(): number for number, name in enumerate(classes)
+    }
+    if (unknown := ~texts.isin([*numbers, "", UNSURE])).any():
+        first = table[unknown].iloc[0]
+        raise InputError(
+            f"In {path}, point {first['id']} has the reference {first['reference']!r}; expected one of "
+            f"{', '.join(classes)} or {UNSURE}."
+        )
+    counted = texts.isin(numbers)
+    if unsure := int((~counted & (texts == UNSURE)).sum()):
+        logger.warning(
+            "%d unsure points are left out, which assumes that they are like the others of their stratum.", unsure
+        )
+    return texts[counted].map(numbers).to_numpy(int), table["stratum"][counted].to_numpy(int)
