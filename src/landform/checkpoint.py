@@ -40,6 +40,8 @@ class ModelInfo(BaseModel):
     overlap: float = Field(0.25, ge=0, le=0.9)  # Of a segmenter's sliding windows,
     blending: Literal["gaussian", "mean-logits"] = "gaussian"  # and how they are joined.
     image_side: int | None = Field(None, ge=1, le=8192)  # A classifier's training images, before resizing.
+    zoom: float = Field(1, ge=1, le=10)  # A classifier sees an image's centre, enlarged as it was in training,
+    views: Literal[1, 4] = 1  # in this many orientations.
     left_out_classes: list[str] = []  # Class folders that the recipe did not use.
     step: int = 0
     validation: dict[str, float] = {}

@@ -1,5 +1,6 @@
 """Random changes to a batch, made on its device. Nodata is NaN, and stays so."""
 
+import math
 from typing import Annotated
 
 import torch
@@ -17,6 +18,10 @@ class Augmentation(BaseModel):
     turn: bool = True  # By quarter turns.
     gain: float = Field(0.2, ge=0, lt=1)  # Each image is multiplied by up to 1 +- this,
     band_gain: float = Field(0.0, ge=0, lt=1)  # and each of its bands by up to 1 +- this.
+
+    @property
+    def usual_zoom(self) -> float:
+        return max(1, math.sqrt(math.prod(self.zoom or (1, 1))))
 
     def __call__(self, batch: dict[str, torch.Tensor], generator: torch.Generator) -> dict[str, torch.Tensor]:
         """Images must be square, and `generator` on their device. The host never waits for that device."""

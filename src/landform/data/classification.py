@@ -112,19 +112,16 @@ class ClassificationData:
             items, queue = [self.training[index] for index in queue[:size]], queue[size:]
             yield self._stack(items, random.uniform(*zoom, size), random.random((size, 2)))
 
-    def validation_batches(self, size: int) -> Iterator[Batch]:
+    def validation_batches(self, size: int, zoom: float = 1) -> Iterator[Batch]:
         for first in range(0, len(self.validation), size):
             items = self.validation[first : first + size]
-            yield self._stack(items, np.ones(len(items)), np.zeros((len(items), 2)))
+            yield self._stack(items, np.full(len(items), zoom), np.full((len(items), 2), 0.5))
 
     def _stack(self, items: Sequence[Item], zooms: np.ndarray, places: np.ndarray) -> Batch:
         images = []
         for (picture, _), zoom, place in zip(items, zooms, places, strict=True):
             pixels = picture.load()
-            shape = np.array(pixels.valid.shape)
-            size = np.rint(shape / zoom).clip(min=1).astype(int)
-            corner = np.rint((shape - size) * place).astype(int)
-            images.append(cut_image(pixels, Window(*corner, *(corner + size)), self.window))
+            images.append(cut_image(pixels, Window(0, 0, *pixels.valid.shape).zoomed(zoom, place), self.window))
         return {"image": torch.stack(images), "label": torch.tensor([label for _, label in items])}
 
 

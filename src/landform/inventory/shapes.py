@@ -46,4 +46,5 @@ def shape_columns(polygons: np.ndarray, grid: Grid, aspect: np.ndarray | None = 
     unit = "m" if grid.on_earth else "px"
     lengths = {f"perimeter_{unit}": shapely.length(local), f"length_{unit}": length, f"width_{unit}": area / length}
     place = dict(zip(("longitude", "latitude"), grid.degrees_at(*centres.T), strict=True)) if grid.on_earth else {}
-    return {area_column(grid): area, **lengths, **place}
+    sizes = {name: values.round(3) for name, values in {area_column(grid): area, **lengths}.items()}
+    return sizes | {name: values.round(7) for name, values in place.items()}

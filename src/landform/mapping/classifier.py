@@ -12,6 +12,7 @@ from landform.mapping.predictor import Block, Predictor
 from landform.metrics.threshold import to_levels
 from landform.progress import track
 from landform.raster.grid import Window
+from landform.raster.reading import Pixels
 from landform.raster.resolution import at_pixel_size
 from landform.raster.scene import Scene
 from landform.raster.writing import NODATA
@@ -25,8 +26,11 @@ class _Cell(NamedTuple):
 
 
 class Classifier(Predictor):
-    def _classify(self, images: Sequence[torch.Tensor]) -> np.ndarray:
-        return self._run(torch.stack(list(images))).softmax(1).numpy()
+    def _classify(self, windows: Iterable[tuple[Pixels, Window]]) -> np.ndarray:
+        info = self.model.info
+        images = torch.stack([cut_image(pixels, window.zoomed(info.zoom), info.window) for pixels, window in windows])
+        views = [images] if info.views == 1 else [images, images.flip(2, 3), images.mT, images.flip(2, 3).mT]
+        return torch.stack([self._run(view).softmax(1) for view in views]).mean(0).numpy()
 
     def _batches(self, count: int) -> list[slice]:
         size = 4 * self.batch_size  # A classifier holds less for each pixel.
@@ -40,11 +44,7 @@ class Classifier(Predictor):
         results = []
         for batch in track(self._batches(len(pictures)), "Classifying"):
             loaded = [picture.load() for picture in pictures[batch]]
-            results.append(
-                self._classify(
-                    [cut_image(pixels, Window(0, 0, *pixels.valid.shape), self.model.info.window) for pixels in loaded]
-                )
-            )
+            results.append(self._classify((pixels, Window(0, 0, *pixels.valid.shape)) for pixels in loaded))
         return np.concatenate(results)
 
     def cell_shape(self, scene: Scene) -> tuple[int, int]:
@@ -73,8 +73,8 @@ class Classifier(Predictor):
         cells = [cell for cell in cells if pixels.valid[cell.labelled.within(area)].any()]
         classes, levels = np.zeros((2, *window.shape), dtype=np.uint8)
         for batch in self._batches(len(cells)):
-            images = [cut_image(pixels, cell.seen.relative_to(area), self.model.info.window) for cell in cells[batch]]
-            for cell, probabilities in zip(cells[batch], self._classify(images), strict=True):
+            found = self._classify((pixels, cell.seen.relative_to(area)) for cell in cells[batch])
+            for cell, probabilities in zip(cells[batch], found, strict=True):
                 place = cell.labelled.within(window)
                 classes[place], levels[place] = probabilities.argmax(), to_levels(probabilities.max())
         valid = pixels.valid[window.within(area)]

@@ -7,14 +7,14 @@ from segmentation_models_pytorch.decoders.deeplabv3.decoder import DeepLabV3Deco
 from torch import nn
 
 from landform.models.encoder_decoder import EncoderDecoder, Pick
-from landform.models.parts import Shape, classifier, fcn_head
+from landform.models.parts import PixelClassifier, Shape, fcn_head
 from landform.models.unet import unet
 
 _ASPP: dict[str, Any] = {"atrous_rates": (12, 24, 36), "aspp_dropout": 0.0}
 
 
 def _head(decoder: nn.Module, channels: int, num_classes: int) -> nn.Sequential:
-    return nn.Sequential(decoder, nn.Dropout2d(0.1), classifier(channels, num_classes))
+    return nn.Sequential(decoder, nn.Dropout2d(0.1), PixelClassifier(channels, num_classes))
 
 
 def unet_deeplabv3(*, in_channels: int, num_classes: int, image_size: Shape) -> EncoderDecoder:

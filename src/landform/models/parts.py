@@ -17,16 +17,26 @@ def convolution_block(
     return nn.Sequential(convolution, nn.BatchNorm2d(out_channels), activation or nn.ReLU(inplace=True))
 
 
-def classifier(channels: int, num_classes: int) -> nn.Conv2d:
-    layer = nn.Conv2d(channels, num_classes, 1)
-    nn.init.normal_(layer.weight, std=0.01)
-    nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
-    return layer
+class PixelClassifier(nn.Conv2d):
+    """The last layer of a segmenter. Each class has `repeats` adjacent channels, for pixels that share a feature."""
+
+    def __init__(self, channels: int, num_classes: int, repeats: int = 1) -> None:
+        super().__init__(channels, num_classes * repeats, 1)
+        nn.init.normal_(self.weight, std=0.01)
+        self.start_at(torch.ones(num_classes))
+
+    def start_at(self, counts: torch.Tensor) -> None:
+        """Makes the untrained layer predict classes in proportion to `counts`.
+
+        From even odds, a network learns to mark the background and leaves rare classes at a probability of 0.5.
+        """
+        logits = (counts.clamp(min=1) / counts.max()).log()
+        self.bias = nn.Parameter(logits.repeat_interleave(self.out_channels // len(counts)).float())
 
 
 def fcn_head(in_channels: int, channels: int, num_classes: int) -> nn.Sequential:
     return nn.Sequential(
-        *convolution_block(in_channels, channels), nn.Dropout2d(0.1), classifier(channels, num_classes)
+        *convolution_block(in_channels, channels), nn.Dropout2d(0.1), PixelClassifier(channels, num_classes)
     )
 
 

@@ -8,9 +8,9 @@ from torch.nn import functional
 
 from landform.models.parts import (
     Logits,
+    PixelClassifier,
     Shape,
     at_input_size,
-    classifier,
     convolution_block,
     fcn_head,
     initialise_linear_layers,
@@ -67,7 +67,7 @@ class PatchEnds(nn.Module):
         self.embed = nn.Conv2d(in_channels, width, patch_size, patch_size)
         self.expand = Linear(width, patch_size**2 * width, bias=False)
         self.norm = nn.LayerNorm(width)
-        self.classify = classifier(width, num_classes)
+        self.classify = PixelClassifier(width, num_classes)
 
     def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The first map of features, and whatever `logits` needs of this resolution."""
@@ -91,7 +91,7 @@ class ConvolutionEnds(nn.Module):
         self.embed = nn.Conv2d(fine, width, 3, patch_size // 2, 1)
         self.side = patch_size // 2
         self.expand = Linear(width, self.side**2 * fine)
-        self.classify = nn.Sequential(convolution_block(fine, fine), classifier(fine, 4 * num_classes))
+        self.classify = nn.Sequential(convolution_block(fine, fine), PixelClassifier(fine, num_classes, 4))
 
     def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         fine = self.stem(images)

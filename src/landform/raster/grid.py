@@ -29,6 +29,12 @@ class Window(NamedTuple):
     def grown(self, margin: int) -> "Window":
         return Window(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
 
+    def zoomed(self, factor: float, place: Any = 0.5) -> "Window":
+        """With sides `factor` times shorter. Along each axis, `place` 0 keeps the near edge and 1 the far one."""
+        size = np.rint(np.array(self.shape) / factor).clip(min=1).astype(int)
+        corner = np.array(self[:2]) + np.rint((self.shape - size) * place).astype(int)
+        return Window(*corner.tolist(), *(corner + size).tolist())
+
     def overlap(self, other: "Window") -> "Window":
         top, left = max(self.top, other.top), max(self.left, other.left)
         return Window(top, left, max(top, min(self.bottom, other.bottom)), max(left, min(self.right, other.right)))

@@ -97,7 +97,12 @@ def map_plot(view: View, pictures: Mapping[str, str], polygons: np.ndarray, tabl
     if view.source.on_earth:
         plot.add_layout(
             models.ScaleBar(
-                range=plot.x_range, unit="m", location="bottom_left", label_text_font=_FONT, border_line_color=None
+                range=plot.x_range,
+                unit="m",
+                location="bottom_left",
+                label_text_font=_FONT,
+                border_line_color=None,
+                bar_length=0.1,
             )
         )
     return plot

@@ -13,6 +13,7 @@ from landform.checkpoint import TrainedModel
 from landform.data.chips import Batch
 from landform.data.prefetch import prefetched
 from landform.errors import TrainingError
+from landform.models.parts import PixelClassifier
 from landform.progress import progress_bar
 from landform.report.tables import label
 from landform.training.optimizers import make_optimizers
@@ -37,6 +38,9 @@ class Trainer:
         torch.manual_seed(plan.seed)
         self.generator = torch.Generator(device).manual_seed(plan.seed)
         network = plan.model.create_network(pretrained=bool(self.recipe.pretrained))
+        for module in network.modules():
+            if isinstance(module, PixelClassifier) and self.recipe.start_at_class_shares:
+                module.start_at(torch.tensor(plan.training.class_counts, dtype=torch.float64))
         if start:
             _take_weights(network, start, same_classes=start.classes == plan.model.classes)
         self.model = TrainedModel(plan.model, network).to(device)

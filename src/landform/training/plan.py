@@ -159,6 +159,7 @@ def _complete(recipe: Recipe, task: Task, summary: Summary, device: torch.device
         steps=steps,
         optimizer=optimizer,
         learning_rate=recipe.learning_rate or _RATES[optimizer],
+        views=recipe.views or (4 if recipe.augmentation.flip and recipe.augmentation.turn and not segments else 1),
         loss=recipe.loss or ("dice-cross-entropy" if segments else "cross-entropy"),
         augmentation=recipe.augmentation.model_copy(update={"zoom": zoom}),
     )
@@ -219,6 +220,8 @@ def make_plan(
             model=model,
             options=resolve_options(model, summary.window, recipe.model_options),
             scaling=_scaling(recipe, summary, start),
+            zoom=recipe.augmentation.usual_zoom if task == "classification" else 1,
+            views=recipe.views or 1,
             overlap=recipe.overlap,
             blending=recipe.blending,
             **{field: getattr(summary, field) for field in shared},

@@ -48,9 +48,11 @@ class Recipe(BaseModel):
     gradient_clip: PositiveFloat | None = 1.0
 
     loss: Literal["dice-cross-entropy", "focal", "cross-entropy"] | None = None
+    start_at_class_shares: bool = True  # A segmenter's first prediction; otherwise even odds.
     label_smoothing: float = Field(0.1, ge=0, lt=1)  # For classifiers.
     auxiliary_weight: float = Field(0.4, ge=0)
 
+    views: Literal[1, 4] | None = None  # The orientations that a classifier averages when it is applied.
     choose_threshold: bool = True  # On validation data; otherwise 0.5.
     overlap: float = Field(0.25, ge=0, le=0.9)  # Of sliding windows, when the model is applied.
     blending: Literal["gaussian", "mean-logits"] = "gaussian"

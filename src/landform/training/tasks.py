@@ -71,7 +71,7 @@ class Classification:
             confusion_matrix(
                 batch["label"].numpy(), predict(batch["image"]).argmax(1).cpu().numpy(), len(self.data.classes)
             )
-            for batch in self.data.validation_batches(self.batch_size)
+            for batch in self.data.validation_batches(self.batch_size, self.recipe.augmentation.usual_zoom)
         ]
         return classification_scores(np.sum(matrices, axis=0)), 0.5
 

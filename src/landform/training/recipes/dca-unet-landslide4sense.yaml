@@ -15,6 +15,7 @@ weight_decay: 0.01
 decay_on: all-but-norms
 gradient_clip: null
 loss: focal
+start_at_class_shares: false
 auxiliary_weight: 0.4
 choose_threshold: false
 overlap: 0.5
