@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint test-gpu benchmark-gpu
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -20,3 +20,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# These two use the Python at hand, which needs only torch, Triton, NumPy and pytest.
+test-gpu:
+	PYTHONPATH=src $(PYTHON) -m pytest tests/ops tests/nn tests/models/test_dca_unet.py -k "triton"
+
+benchmark-gpu:
+	PYTHONPATH=src $(PYTHON) -m benchmarks.gpu

@@ -1,10 +1,13 @@
 import json
+from pathlib import Path
 
 import pytest
 import safetensors.torch
 import torch
 
 import landform
+
+FIXTURES = Path(__file__).with_name("fixtures")
 
 
 def rewritten(run, path, **changes):
@@ -51,3 +54,12 @@ def test_other_files_are_refused(run, tmp_path, kind):
         safetensors.torch.save_file({"weight": torch.zeros(1)}, path)
     with pytest.raises(landform.InputError, match=r"model\.safetensors"):
         landform.load(path)
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.safetensors")), ids=lambda path: path.stem)
+def test_models_of_each_released_format_give_the_same_logits(path):
+    model, images = landform.load(path), 255 * torch.linspace(0, 40, 3 * 32 * 32).sin().abs().view(1, 3, 32, 32)
+    expected = json.loads((FIXTURES / "logits.json").read_text())[path.stem]
+    assert model(images).flatten()[:: 1 if model.info.task == "classification" else 257].tolist() == pytest.approx(
+        expected, abs=1e-4
+    )

@@ -24,7 +24,12 @@ def test_train_evaluate_and_map(cli, tmp_path):
 def test_demo(cli, tmp_path):
     status, output, _ = cli("demo", "--out", tmp_path, "--minutes", 0.001)
     assert (status, "F1" in output) == (0, True)
-    assert {path.name for path in (tmp_path / "map").iterdir()} >= {"probability.tif", "classes.tif", "inventory.gpkg"}
+    assert {path.name for path in (tmp_path / "map").iterdir()} >= {
+        "probability.tif",
+        "classes.tif",
+        "inventory.gpkg",
+        "report.html",
+    }
     assert cli("demo", "--out", tmp_path)[0] == 2
 
 
@@ -72,3 +77,8 @@ landform.create_model('dca-unet-tiny')
 print({'rasterio', 'geopandas', 'pyproj'} & set(sys.modules))
 """
     assert run_python(code).stdout == "set()\n"
+
+
+def test_commands_without_a_model_load_no_torch():
+    code = "import sys, landform; landform.make_inventory, landform.sample_map; print('torch' in sys.modules)"
+    assert run_python(code).stdout == "False\n"

@@ -3,14 +3,14 @@ import pytest
 from scipy import stats
 
 from landform.metrics.confusion import classification_scores
-from landform.metrics.intervals import errors_over_cells, errors_over_images, mean_and_margin
+from landform.metrics.intervals import mean_and_margin, resample_cells, resample_units
 
 
 def test_both_bootstraps_give_the_binomial_error():
     expected = pytest.approx((0.8 * 0.2 / 500) ** 0.5, rel=0.12)
-    assert errors_over_cells(np.array([[200, 50], [50, 200]]), classification_scores)["oa"] == expected
+    assert resample_cells(np.array([[200, 50], [50, 200]]), classification_scores).standard_errors["oa"] == expected
     counts = np.repeat([[1, 1], [0, 1]], [400, 100], axis=0)
-    assert errors_over_images(counts, lambda total: {"oa": total[0] / total[1]})["oa"] == expected
+    assert resample_units(counts, lambda total: {"oa": total[0] / total[1]}).standard_errors["oa"] == expected
 
 
 def test_margins():

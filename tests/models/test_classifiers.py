@@ -21,6 +21,7 @@ def keys_and_count(name, **arguments):
         ("dvit", {"head": "paper"}, 64_674_888),
         ("flash-internimage", {}, 29_052_680),
         ("flash-internimage", {"num_classes": 1000}, 29_815_528),
+        ("vit", {}, 15_484_808),
         ("resnet50", {}, 23_524_424),
         ("mobilenetv2", {}, 2_234_120),
     ],

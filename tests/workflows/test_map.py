@@ -112,7 +112,7 @@ def test_several_scenes_get_a_folder_each_and_are_not_overwritten(run, image, tm
 def test_a_failure_leaves_the_earlier_map_whole(mapped, image, tmp_path, monkeypatch):
     mapped(image)
     before = {path: path.read_bytes() for path in (tmp_path / "map").iterdir()}
-    monkeypatch.setattr("landform.workflows.map.write_geopackage", lambda *_: 1 / 0)
+    monkeypatch.setattr("landform.report.map_page.MapPage.write", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         mapped(image[:, :64])
     assert {path: path.read_bytes() for path in (tmp_path / "map").iterdir()} == before

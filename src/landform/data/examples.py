@@ -11,12 +11,12 @@ import numpy as np
 import pandas
 import shapely
 
+from landform.conventions import IGNORE
 from landform.data.chips import bind_chips
 from landform.data.labels import MAX_CLASSES, Labels, MaskFile, PartlyMapped, PolygonLabels
 from landform.data.mask_folders import Example, MaskFolder, looks_like_masks
 from landform.errors import InputError
 from landform.files import PathLike, Paths, as_list
-from landform.nn.losses import IGNORE
 from landform.raster.bands import BandChoice, band_names, bind_bands, choose_bands
 from landform.raster.fitting import add_terrain, fit_scene, open_scene
 from landform.raster.opening import display_name

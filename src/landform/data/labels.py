@@ -8,8 +8,8 @@ import numpy as np
 from rasterio.enums import ColorInterp
 from rasterio.vrt import WarpedVRT
 
+from landform.conventions import IGNORE
 from landform.errors import InputError
-from landform.nn.losses import IGNORE
 from landform.raster.grid import Grid, Window
 from landform.raster.opening import grid_of, open_raster
 from landform.raster.vectors import Polygons
@@ -93,6 +93,11 @@ def whole_numbers(mask: np.ndarray, path: str) -> np.ndarray:
             "Declare its nodata value, or threshold it."
         )
     return mask.astype(np.int32)
+
+
+def count_values(values: np.ndarray) -> dict[int, int]:
+    found, counts = np.unique(values, return_counts=True)
+    return {value: count for value, count in zip(found.tolist(), counts.tolist(), strict=True) if value != UNLABELLED}
 
 
 def _name(value: int) -> str:

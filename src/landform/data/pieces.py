@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from landform.conventions import IGNORE
 from landform.data import chips
 from landform.data.chips import SAMPLE_PIXELS, digest_of
-from landform.data.labels import BINARY, UNLABELLED, Encoding
+from landform.data.labels import BINARY, UNLABELLED, Encoding, count_values
 from landform.data.mask_folders import Example
 from landform.errors import InputError
-from landform.nn.losses import IGNORE
 from landform.progress import track
 from landform.raster.grid import Window
 from landform.raster.reading import Pixels
@@ -53,11 +53,6 @@ class Piece:
         for window in self.hidden:
             pixels.valid[window.overlap(self.window).within(self.window)] = False
         return pixels, np.where(pixels.valid, encoding.apply(self.example.labels.read(self.window)), np.uint8(IGNORE))
-
-
-def count_values(values: np.ndarray) -> dict[int, int]:
-    found, counts = np.unique(values, return_counts=True)
-    return {value: count for value, count in zip(found.tolist(), counts.tolist(), strict=True) if value != UNLABELLED}
 
 
 def survey(examples: Sequence[Example], *, side: int, margin: int) -> list[Piece]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 
+from landform.conventions import IGNORE
 from landform.data.arrays import LANDSLIDE4SENSE_BANDS, LANDSLIDE4SENSE_DIVISORS
 from landform.data.chips import Batch, cut, cut_image, pixel_size_of, scaling_of
 from landform.data.examples import Expectation, Source
@@ -15,7 +16,6 @@ from landform.data.pieces import LARGEST_PIECE, Piece, cache, encoding_of, surve
 from landform.data.splitting import GROUPS, hold_out
 from landform.data.summary import Part, Summary
 from landform.errors import InputError
-from landform.nn.losses import IGNORE
 from landform.raster.bands import band_names
 from landform.raster.grid import Window
 from landform.raster.reading import Pixels

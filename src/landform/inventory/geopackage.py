@@ -1,7 +1,6 @@
 """Writes the inventory, a batch of landslides at a time, so that their number does not decide the memory."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -101,7 +100,8 @@ class InventoryWriter:
             kind,
         )
         self._kept: list[pandas.DataFrame] = []
-        self._count, self._too_small, self._observed = 0, 0, None
+        self._count, self._too_small = 0, 0
+        self._observed: float | None = None
 
     def add(
         self, polygons: np.ndarray, layers: Layers, *, own: Columns | None = None, geometry: np.ndarray | None = None
@@ -115,6 +115,7 @@ class InventoryWriter:
         table = pandas.DataFrame(
             {"id": self._count + 1 + np.arange(len(polygons)), **describe(polygons, layers, self.crs)}
         )
+        measured = table.filter([area_column(self.grid), "touches_edge", "touches_nodata", "change"])
         table["review"] = pandas.Series(None, index=table.index, dtype="string")
         if self.model:
             table["model"] = pandas.Series(self.model, index=table.index, dtype="string")
@@ -131,7 +132,7 @@ class InventoryWriter:
             self.kind,
             append=bool(self._kept),
         )
-        self._kept.append(table.filter([area_column(self.grid), "touches_edge", "touches_nodata", "change"]))
+        self._kept.append(measured)
         self._count += len(table)
 
     def add_regions(self, classes: Reader, value: int, layers: Layers, name: str | None = None) -> None:
@@ -142,7 +143,8 @@ class InventoryWriter:
     def add_footprint(self, classes: Reader) -> None:
         """The ground that was seen: no landslide there means that none was found."""
         polygons = np.concatenate(list(trace_regions(lambda window: classes(window) != NODATA, self.grid.window)))
-        self._observed = float((areas := footprint_areas(polygons, self.grid)).sum())  # type: ignore[assignment]
+        areas = footprint_areas(polygons, self.grid)
+        self._observed = float(areas.sum())
         table = geopandas.GeoDataFrame(
             {area_column(self.grid): areas}, geometry=placed(polygons, self.grid), crs=self.crs
         )
@@ -173,7 +175,7 @@ class InventoryWriter:
         )
 
 
-def footprint_areas(polygons: Sequence[shapely.Polygon], grid: Grid) -> np.ndarray:
+def footprint_areas(polygons: np.ndarray, grid: Grid) -> np.ndarray:
     """A footprint is too large for one scale factor, so it is measured in strips."""
     areas = np.zeros(len(polygons))
     for strip in grid.window.blocks(-(-grid.height // 16), grid.width):

@@ -46,6 +46,8 @@ def draw_sample(read: Reader, grid: Grid, classes: Sequence[str], points: int, s
     tiles, counts, pixel_areas = tile_counts(strata_in, grid, len(names))
     areas = counts * pixel_areas[:, None]
     present, random = np.flatnonzero(counts.any(axis=0)), np.random.default_rng(seed)
+    if len(present) == 0:
+        raise InputError("The map has no observed pixel to sample.")
     if points < _LEAST_A_STRATUM * 2 * len(present):
         raise InputError(
             f"--points is {points}; expected at least {_LEAST_A_STRATUM * 2 * len(present)} for {len(present)} strata."

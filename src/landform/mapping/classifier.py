@@ -8,7 +8,8 @@ import torch
 
 from landform.data.chips import check_units, cut_image
 from landform.data.class_folders import Picture
-from landform.mapping.predictor import Block, Predictor
+from landform.mapping.predictor import Predictor
+from landform.mapping.rasters import Block
 from landform.metrics.threshold import to_levels
 from landform.progress import track
 from landform.raster.grid import Window

@@ -13,13 +13,14 @@ from landform.errors import InputError
 from landform.files import PathLike
 from landform.inventory.attributes import Layers
 from landform.inventory.geopackage import INVENTORY, InventoryWriter, Totals
-from landform.mapping.predictor import Block, Predictor
+from landform.mapping.predictor import Predictor
 from landform.mapping.rasters import (
     BEFORE,
     CLASSES,
     CONFIDENCE,
     LANDSLIDE_COLOURS,
     PROBABILITY,
+    Block,
     land_cover_colours,
     write_rasters,
 )

@@ -1,25 +1,16 @@
 """What segmenters and classifiers share when they are applied to scenes."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
 
-import numpy as np
 import torch
 
 from landform.checkpoint import TrainedModel
 from landform.devices import choose_device, fastest_precision
 from landform.errors import InputError
+from landform.mapping.rasters import Block
 from landform.raster.grid import Window
 from landform.raster.resolution import at_pixel_size
 from landform.raster.scene import Scene
-
-
-class Block(NamedTuple):
-    """A prediction on the scene's own grid, with NODATA where the scene has none."""
-
-    window: Window
-    levels: np.ndarray  # [bands, H, W]: probabilities as they are stored.
-    classes: np.ndarray  # [H, W]
 
 
 class Predictor(ABC):

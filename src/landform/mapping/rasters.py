@@ -2,19 +2,27 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 
 from landform.errors import InputError
-from landform.mapping.predictor import Block
 from landform.metrics.threshold import LEVELS
-from landform.raster.grid import Grid
+from landform.raster.grid import Grid, Window
 from landform.raster.opening import open_raster
 from landform.raster.writing import Colour, write_cog
 
 PROBABILITY, CONFIDENCE, CLASSES, BEFORE = "probability.tif", "confidence.tif", "classes.tif", "before.tif"
 LANDSLIDE_COLOURS = [(235, 235, 235, 255), (215, 48, 39, 255)]
+
+
+class Block(NamedTuple):
+    """A prediction on the scene's own grid, with NODATA where the scene has none."""
+
+    window: Window
+    levels: np.ndarray  # [bands, H, W]: probabilities as they are stored.
+    classes: np.ndarray  # [H, W]
 
 
 def land_cover_colours(count: int) -> list[Colour]:

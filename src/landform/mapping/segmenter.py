@@ -8,7 +8,8 @@ import torch
 from landform.checkpoint import TrainedModel
 from landform.errors import InputError
 from landform.mapping.blending import Windows, blend
-from landform.mapping.predictor import Block, Predictor
+from landform.mapping.predictor import Predictor
+from landform.mapping.rasters import Block
 from landform.metrics.threshold import decide, to_levels
 from landform.raster.grid import Window
 from landform.raster.resolution import at_pixel_size, covering_window, interpolate

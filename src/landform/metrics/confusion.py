@@ -64,10 +64,11 @@ def classification_scores(matrix: np.ndarray) -> dict[str, float]:
 
 def class_table(matrix: np.ndarray, classes: Sequence[str]) -> list[dict[str, str | float]]:
     """A row for each class. Its kappa is that of the class against all others."""
-    scores, rows = class_scores(matrix), []
+    scores = class_scores(matrix)
+    rows: list[dict[str, str | float]] = []
     for number, name in enumerate(classes):
         hits, actual, predicted = matrix[number, number], matrix[number].sum(), matrix[:, number].sum()
         against_all = np.array([[hits, actual - hits], [predicted - hits, matrix.sum() - actual - predicted + hits]])
         row = {key: float(getattr(scores, key)[number]) for key in ("precision", "recall", "f1", "iou")}
         rows.append({"class": name, "count": int(actual), **row, "kappa": classification_scores(against_all)["kappa"]})
-    return rows  # type: ignore[return-value]
+    return rows

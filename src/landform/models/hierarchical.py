@@ -14,9 +14,9 @@ from transformers import (
 )
 from transformers.models.upernet.modeling_upernet import UperNetHead
 
+from landform.conventions import IGNORE
 from landform.models.encoder_decoder import EncoderDecoder, Pick
 from landform.models.parts import Shape, at_input_size, fcn_head, prepared
-from landform.nn.losses import IGNORE
 
 _STAGES = {"out_features": ["stage1", "stage2", "stage3", "stage4"]}
 _STRIDE = 32

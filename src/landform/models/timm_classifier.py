@@ -72,7 +72,6 @@ class ViT(nn.Module):
             depth=layers,
             num_heads=heads,
             mlp_ratio=3,
-            qkv_bias=False,
             dynamic_img_size=True,
         )
 

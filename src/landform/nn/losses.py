@@ -6,9 +6,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from landform.conventions import IGNORE
 from landform.ops.backend import precision_of
-
-IGNORE = 255
 
 
 def _prepare(logits: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:

@@ -64,6 +64,8 @@ def fit_scene(
     """The scene with a model's bands, and in its units where there is a rule for that. See `check_scene`."""
     scene = add_terrain(scene, terrain, bands)
     own, wanted = comparable(band_names(scene)), comparable(bands)
+    if choice is not None and terrain and len(choice) + 2 == len(bands) and wanted[-2:] == own[-2:] == ["slope", "dem"]:
+        choice = [*choice, *(band.number for band in scene.bands[-2:])]  # As in training, --dem brings these two.
     if choice is None and set(wanted) - set(own) == {"cirrus"}:
         # Level 2A has no B10, which sees only the air.
         stand_in = Band(len(scene.stored_bands) + 1, "cirrus", None, 0, offset=scaling.mean[wanted.index("cirrus")])

@@ -167,8 +167,9 @@ def _complete(recipe: Recipe, task: Task, summary: Summary, device: torch.device
 
 def _scaling(recipe: Recipe, summary: Summary, start: TrainedModel | None) -> Scaling:
     """A model that is fine-tuned keeps its scaling, unless the new imagery is in other units."""
-    if start and start.scaling.suits(summary.scaling):
-        return start.scaling
+    if start:
+        fresh = summary.scaling.model_copy(update={"divisors": start.scaling.divisors})
+        return start.scaling if start.scaling.suits(fresh) else fresh
     if recipe.scaling == "data":
         return summary.scaling
     if tuple(summary.bands) != RGB or not summary.scaling.eight_bit:

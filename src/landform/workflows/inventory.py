@@ -11,8 +11,7 @@ import shapely
 from affine import Affine
 from rasterio.crs import CRS
 
-from landform.data.labels import BINARY, Encoding, MaskFile
-from landform.data.pieces import count_values
+from landform.data.labels import BINARY, Encoding, MaskFile, count_values
 from landform.errors import InputError
 from landform.files import PathLike, check_output
 from landform.inventory.attributes import Layers
