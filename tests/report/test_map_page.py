@@ -30,7 +30,8 @@ def browser():
     options.binary_location = shutil.which("chromium")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     flags = "headless disable-gpu disable-quic no-first-run "
-    flags += "disable-background-networking disable-component-update disable-sync"for flag in [
+    flags += "disable-background-networking disable-component-update disable-sync"
+    for flag in [
         *flags.split(),
         "window-size=1200,1500",
         *["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
