@@ -36,18 +36,18 @@ class ModelInfo(BaseModel):
     classes: list[str] = Field(min_length=2, max_length=254)
     pixel_size: PositiveFloat | None  # Metres, if the training data was georeferenced.
     window: int = Field(ge=1, le=4096)  # The side of the training inputs, in pixels.
-    threshold: float = Field(0.5, ge=0, le=1)  # For two classes: the probability from which a pixel is class 1.
-    overlap: float = Field(0.25, ge=0, le=0.9)  # Of a segmenter's sliding windows,
+    threshold: float = Field(default=0.5, ge=0, le=1)  # For two classes: the probability from which a pixel is class 1.
+    overlap: float = Field(default=0.25, ge=0, le=0.9)  # Of a segmenter's sliding windows,
     blending: Literal["gaussian", "mean-logits"] = "gaussian"  # and how they are joined.
-    image_side: int | None = Field(None, ge=1, le=8192)  # A classifier's training images, before resizing.
-    zoom: float = Field(1, ge=1, le=10)  # A classifier sees an image's centre, enlarged as it was in training,
+    image_side: int | None = Field(default=None, ge=1, le=8192)  # A classifier's training images, before resizing.
+    zoom: float = Field(default=1, ge=1, le=10)  # A classifier sees an image's centre, enlarged as it was in training,
     views: Literal[1, 4] = 1  # in this many orientations.
     left_out_classes: list[str] = []  # Class folders that the recipe did not use.
     step: int = 0
     validation: dict[str, float] = {}
     # Digests of the images, by which `evaluate` tells the parts of a folder without splits.
-    trained_on: list[str] = Field([], repr=False)
-    validated_on: list[str] = Field([], repr=False)
+    trained_on: list[str] = Field(default=[], repr=False)
+    validated_on: list[str] = Field(default=[], repr=False)
 
     @model_validator(mode="after")
     def _one_scaling_for_each_band(self) -> Self:

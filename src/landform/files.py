@@ -30,6 +30,14 @@ def check_output(
         raise InputError(f"{folder} already holds {found[0]}. {remedy}")
 
 
+def check_inputs_survive(inputs: Iterable[PathLike | None], folder: Path, names: Iterable[str]) -> None:
+    """Raises if writing files of these names into `folder` would replace an input."""
+    outputs = {(folder / name).resolve() for name in names}
+    for path in inputs:
+        if path and Path(path).resolve() in outputs:
+            raise InputError(f"The results would replace {path} itself; choose another --out.")
+
+
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """A temporary folder whose files move into `folder` if the block succeeds, so none is ever half written."""

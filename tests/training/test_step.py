@@ -10,6 +10,7 @@ import landform
 from landform.data.augmentation import Augmentation
 from landform.data.examples import Source
 from landform.data.prefetch import prefetched
+from landform.raster.fitting import optical
 from landform.training.loop import Trainer
 from landform.training.plan import load_data, make_plan
 from tests.samples import write_chips
@@ -64,3 +65,12 @@ def test_augmentation_gives_exactly_the_chosen_orientations(flip, turn):
         start.rot90(turns, (2, 3)) for start in [image, image.flip(3)][: 1 + flip] for turns in range(4 if turn else 1)
     ]
     assert torch.equal(batch["image"].unique(dim=0), torch.cat(expected).unique(dim=0))
+
+
+def test_gain_leaves_the_terrain_alone():
+    lit = torch.tensor(optical(["red", "Slope", "DEM"]))[:, None, None]
+    image = Augmentation(band_gain=0.1)({"image": torch.ones(8, 3, 4, 4)}, torch.Generator().manual_seed(0), lit)[
+        "image"
+    ]
+    assert (image[:, 0] != 1).all()
+    assert (image[:, 1:] == 1).all()

@@ -78,6 +78,14 @@ def test_each_kind_of_change(bright, tmp_path):
     }
 
 
+def test_no_result_replaces_an_input(bright, tmp_path):
+    scene = painted(tmp_path / "classes.tif", [(5, 5, 15, 15)])
+    stored = scene.read_bytes()
+    with pytest.raises(landform.InputError, match="would replace"):
+        landform.map_scenes(scene, model=bright, out=tmp_path, overwrite=True)
+    assert scene.read_bytes() == stored
+
+
 def test_clouds_and_ground_outside_the_aoi_are_not_observed(bright, tmp_path):
     scene = painted(tmp_path / "a.tif", [(5, 5, 15, 15), (35, 5, 55, 15), (70, 70, 80, 80)], (300, 300))
     aoi, clouds = (
@@ -227,6 +235,7 @@ def test_fine_tuning_starts_from_the_model(run, scenes, tmp_path):
 
 def test_fine_tuning_to_other_units_and_classes(run, tmp_path, caplog):
     values = read_raster(painted(tmp_path / "a.tif", GRID_OF_BOXES)).repeat(3, 0) * np.uint16(40)
+    values += np.random.default_rng(0).integers(9, size=values.shape, dtype=np.uint16)  # Copies are never split.
     labels = write_polygons(tmp_path / "labels.gpkg", GRID_OF_BOXES, kind=[1, 2] * 18)
     with caplog.at_level("INFO", "landform"):
         tuned = landform.train(

@@ -16,15 +16,20 @@ class Augmentation(BaseModel):
     zoom: tuple[Zoom, Zoom] | None = None
     flip: bool = True  # Left to right.
     turn: bool = True  # By quarter turns.
-    gain: float = Field(0.2, ge=0, lt=1)  # Each image is multiplied by up to 1 +- this,
-    band_gain: float = Field(0.0, ge=0, lt=1)  # and each of its bands by up to 1 +- this.
+    gain: float = Field(default=0.2, ge=0, lt=1)  # Each image is multiplied by up to 1 +- this,
+    band_gain: float = Field(default=0.0, ge=0, lt=1)  # and each of its bands by up to 1 +- this.
 
     @property
     def usual_zoom(self) -> float:
         return max(1, math.sqrt(math.prod(self.zoom or (1, 1))))
 
-    def __call__(self, batch: dict[str, torch.Tensor], generator: torch.Generator) -> dict[str, torch.Tensor]:
-        """Images must be square, and `generator` on their device. The host never waits for that device."""
+    def __call__(
+        self, batch: dict[str, torch.Tensor], generator: torch.Generator, lit: torch.Tensor | bool = True
+    ) -> dict[str, torch.Tensor]:
+        """Images must be square, and `generator` on their device. The host never waits for that device.
+
+        `lit` is [bands, 1, 1], true for those that change with the light. Heights and slopes get no gain.
+        """
 
         def draw(*shape: int) -> torch.Tensor:
             return torch.rand(len(batch["image"]), *shape, generator=generator, device=generator.device)
@@ -45,4 +50,5 @@ class Augmentation(BaseModel):
 
         batch = {name: oriented(tensor) if tensor.dim() > 2 else tensor for name, tensor in batch.items()}
         image = batch["image"]
-        return batch | {"image": image * (factor(self.gain, 1) * factor(self.band_gain, image.shape[1]))}
+        gains = factor(self.gain, 1) * factor(self.band_gain, image.shape[1])
+        return batch | {"image": image * (1 + (gains - 1) * lit)}

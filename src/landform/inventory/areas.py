@@ -1,6 +1,7 @@
 """The area of each class of a class raster."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def tile_counts(read: Reader, grid: Grid, classes: int) -> tuple[list[Window], n
     )
 
 
-def class_areas(read: Reader, grid: Grid, classes: Sequence[str]) -> list[dict[str, str | float]]:
+def class_areas(read: Reader, grid: Grid, classes: Sequence[str]) -> list[dict[str, Any]]:
     """A row for each class: its value, pixels, share of the observed ground and, with a CRS, square metres."""
     _, counts, pixel_areas = tile_counts(read, grid, len(classes))
     areas = pixel_areas @ counts

@@ -49,7 +49,7 @@ class _Survey:
         def beside(mask: np.ndarray) -> np.ndarray:
             return cover.of(ndimage.binary_dilation(mask)[window.within(around)])
 
-        values = {"pixels": np.ones(len(cover.owners))}
+        values: dict[str, np.ndarray] = {"pixels": np.ones(len(cover.owners))}
         if layers.classes:
             values["beside_nodata"] = beside(layers.classes(around) == NODATA)
         if layers.probability:

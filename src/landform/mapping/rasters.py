@@ -13,7 +13,7 @@ from landform.raster.grid import Grid, Window
 from landform.raster.opening import open_raster
 from landform.raster.writing import Colour, write_cog
 
-PROBABILITY, CONFIDENCE, CLASSES, BEFORE = "probability.tif", "confidence.tif", "classes.tif", "before.tif"
+PROBABILITY, CONFIDENCE, CLASSES, BEFORE = "probability.tif", "confidence.tif", "classes.tif", "classes-before.tif"
 LANDSLIDE_COLOURS = [(235, 235, 235, 255), (215, 48, 39, 255)]
 
 

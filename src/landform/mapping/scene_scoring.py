@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import geopandas
 import numpy as np
@@ -39,7 +40,8 @@ def error_file_names(example: Example) -> tuple[str, str]:
 
 def score_scenes(examples: Sequence[Example], encoding: Encoding, segmenter: Segmenter, folder: Path) -> Evaluation:
     """Writes each scene's errors into `folder`: as a raster and, for two classes, as polygons."""
-    classes, counts, tables = list(encoding.classes), [], []
+    classes, counts = list(encoding.classes), []
+    tables: list[Any] = []
     for example in examples:
         extent = example.extent
         side = max(_LEAST_SIDE, math.ceil(math.sqrt(math.prod(extent.shape) / _BLOCKS)))
@@ -115,8 +117,8 @@ def _count_objects(table: pandas.DataFrame, extent: Window, side: int, blocks: i
     return counts.reshape(blocks, -1)
 
 
-def _object_table(reference: pandas.DataFrame, predicted: pandas.DataFrame) -> list[dict[str, str | int]]:
-    rows: list[dict[str, str | int]] = []
+def _object_table(reference: pandas.DataFrame, predicted: pandas.DataFrame) -> list[dict[str, Any]]:
+    rows = []
     for size, name in enumerate([*SIZES, "all"]):
         actual, found = (table if name == "all" else table[table["size"] == size] for table in (reference, predicted))
         counts = {

@@ -133,7 +133,11 @@ class SegmentationTest:
                     self.encoding.apply(example.labels.read(window)),
                     segmenter.predict(example.scene, window).classes,
                 )
-                extra = shape_counts(labels == 1, predicted == 1, (labels < 2) & (predicted < 2)) if shapes else []
+                extra = (
+                    shape_counts(labels == 1, predicted == 1, (labels < 2) & (predicted < 2))
+                    if shapes
+                    else np.empty(0, int)
+                )
                 counts.append([*confusion_matrix(labels, predicted, classes).ravel(), *extra])
                 if write:
                     write(window, error_codes(labels, predicted, classes))

@@ -56,7 +56,7 @@ def classification_scores(matrix: np.ndarray) -> dict[str, float]:
     agreement, by_chance = matrix.trace() / total, (matrix.sum(axis=0) / total) @ (matrix.sum(axis=1) / total)
     return {
         "oa": float(agreement),
-        "macc": _mean(scores.recall, matrix.any(axis=1)),
+        "macc": _mean(scores.recall, matrix.sum(axis=1) > 0),
         "kappa": float((agreement - by_chance) / (1 - by_chance)) if by_chance < 1 else 0.0,
         **{name: _mean(getattr(scores, name), scores.present) for name in ("precision", "recall", "f1")},
     }

@@ -84,8 +84,8 @@ class Mask2Former(nn.Module):
                 labels, (0, -labels.shape[2] % _STRIDE, 0, -labels.shape[1] % _STRIDE), value=IGNORE
             )
             classes = [label[label != IGNORE].unique().long() for label in labels]
-            masks = [(label == found[:, None, None]).float() for label, found in zip(labels, classes, strict=True)]
-            return self.model(padded, mask_labels=masks, class_labels=classes).loss
+            targets = [(label == found[:, None, None]).float() for label, found in zip(labels, classes, strict=True)]
+            return self.model(padded, mask_labels=targets, class_labels=classes).loss
         output = self.model(padded)
         masks = at_input_size(output.masks_queries_logits.float(), padded, images).sigmoid()
         scores = torch.einsum("bqc,bqhw->bchw", output.class_queries_logits.float().softmax(-1)[..., :-1], masks)

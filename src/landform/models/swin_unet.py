@@ -21,9 +21,15 @@ def swin_unet(*, image_size: Shape, **skeleton: Any) -> TokenUNet:
     shifts = itertools.cycle([0, WINDOW // 2])
 
     def make_block(_level: int, channels: int, drop_rate: float) -> SwinBlock:
-        options = {"window_size": WINDOW, "shift_size": next(shifts), "drop_path": drop_rate}
         return SwinBlock(
-            channels, image_size, max(1, channels // 32), always_partition=True, dynamic_mask=True, **options
-        )  # type: ignore[arg-type]
+            channels,
+            image_size,
+            max(1, channels // 32),
+            always_partition=True,
+            dynamic_mask=True,
+            window_size=WINDOW,
+            shift_size=next(shifts),
+            drop_path=drop_rate,
+        )
 
     return TokenUNet(make_block, **skeleton)

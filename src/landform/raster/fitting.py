@@ -23,6 +23,11 @@ _TERRAIN = {"slope", "dem"}
 _COUNTS_A_REFLECTANCE = 10_000
 
 
+def optical(bands: Sequence[str]) -> list[bool]:
+    """Whether each band is of the image, and not of the terrain."""
+    return [name not in _TERRAIN for name in comparable(bands)]
+
+
 def open_scene(
     path: PathLike, *, clouds: PathLike | None = None, true_colour: bool = False, grid: Grid | None = None
 ) -> Scene:
@@ -76,7 +81,7 @@ def fit_scene(
         {(band.scale, band.offset) for band in scene.bands if isinstance(band.source, str)} - {(1, 0)}
     ):
         logger.info("%s: values are stored * %g + %g, by its metadata.", scene.path, scale, offset)
-    return _in_units_of(scene, scaling, [name not in _TERRAIN for name in wanted])
+    return _in_units_of(scene, scaling, optical(wanted))
 
 
 def _in_units_of(scene: Scene, scaling: Scaling, is_light: list[bool]) -> Scene:

@@ -85,9 +85,7 @@ class Scene:
             for place, layer in zip(places, values, strict=True):
                 _, _, _, _, scale, offset = self.bands[place]
                 layers[place] = (
-                    layer
-                    if (scale, offset) == (1, 0)
-                    else layer.astype(np.float32) * np.float32(scale) + np.float32(offset)
+                    layer if (scale, offset) == (1, 0) else (layer * np.float64(scale) + offset).astype(np.float32)
                 )
         return finite_pixels(np.stack(layers), valid)
 

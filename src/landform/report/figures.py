@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,7 +10,7 @@ from matplotlib.figure import Figure
 
 from landform.report.tables import label
 
-_TEXT = {"parse_math": False}  # Names from the user's data are not formulas.
+_TEXT: dict[str, Any] = {"parse_math": False}  # Names from the user's data are not formulas.
 
 
 def _draw_confusion(axes: Axes, matrix: np.ndarray, classes: Sequence[str]) -> None:

@@ -116,10 +116,10 @@ class MapPage:
     def _figures(self) -> list[tuple[str, str]]:
         if not (totals := self.totals):
             area = {
-                key: sum(row[key] for row in self.class_areas)
+                key: pandas.DataFrame(self.class_areas)[key].sum().item()
                 for key in ("area_m2", "pixels")
                 if key in self.class_areas[0]
-            }  # type: ignore[misc]
+            }
             return [
                 (_area(area), "observed"),
                 (str(sum(row["pixels"] != 0 for row in self.class_areas)), "classes found"),

@@ -80,7 +80,7 @@ def probability_colours() -> list[Colour]:
 
 def _as_jpeg(picture: np.ndarray, valid: np.ndarray, most_bytes: int) -> str:
     return _data_url(
-        Image.fromarray(np.where(valid[..., None], picture, np.uint8(_PAPER))), "jpeg", most_bytes, quality=88
+        Image.fromarray(np.where(valid[..., None], picture, np.array(_PAPER, np.uint8))), "jpeg", most_bytes, quality=88
     )
 
 
@@ -89,4 +89,4 @@ def _data_url(image: Image.Image, kind: str, most_bytes: int, **options: int) ->
         image.save(file := io.BytesIO(), kind, **options)
         if file.tell() <= most_bytes:
             return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
-        image = image.resize([max(1, side * 3 // 4) for side in image.size])  # type: ignore[arg-type]
+        image = image.resize([max(1, side * 3 // 4) for side in image.size])

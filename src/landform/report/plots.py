@@ -48,7 +48,7 @@ def map_plot(view: View, pictures: Mapping[str, str], polygons: np.ndarray, tabl
         match_aspect=True,
         sizing_mode="stretch_both",
         **ranges,
-    )  # type: ignore[arg-type]
+    )
     plot.update(background_fill_color="#eceff1", outline_line_color=None, min_border=0, toolbar_inner=True)
     plot.axis.visible, plot.grid.visible, plot.toolbar.logo = False, False, None
     frame = plot.quad(left, right, max(first, last), min(first, last), alpha=0)
@@ -67,7 +67,7 @@ def map_plot(view: View, pictures: Mapping[str, str], polygons: np.ndarray, tabl
     rings = [shapely.get_rings(shapely.get_parts(polygon)) for polygon in polygons]
     lines = [
         np.concatenate(
-            [[*shapely.get_coordinates(ring) * step, (np.nan, np.nan)] for ring in own] or [np.zeros((1, 2))]
+            [np.vstack([shapely.get_coordinates(ring) * step, (np.nan, np.nan)]) for ring in own] or [np.zeros((1, 2))]
         )[:-1].astype(np.float32)
         for own in rings
     ]

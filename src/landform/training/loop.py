@@ -15,6 +15,7 @@ from landform.data.prefetch import prefetched
 from landform.errors import TrainingError
 from landform.models.parts import PixelClassifier
 from landform.progress import progress_bar
+from landform.raster.fitting import optical
 from landform.report.tables import label
 from landform.training.optimizers import make_optimizers
 from landform.training.plan import Plan
@@ -37,6 +38,7 @@ class Trainer:
         self.fabric = Fabric(accelerator=device.type, devices=devices, precision=plan.precision)
         torch.manual_seed(plan.seed)
         self.generator = torch.Generator(device).manual_seed(plan.seed)
+        self.lit = torch.tensor(optical(plan.model.bands), device=device)[:, None, None]
         network = plan.model.create_network(pretrained=bool(self.recipe.pretrained))
         for module in network.modules():
             if isinstance(module, PixelClassifier) and self.recipe.start_at_class_shares:
@@ -81,7 +83,7 @@ class Trainer:
 
     def step(self, batch: Batch, rate: float) -> torch.Tensor:
         """One update at the learning rate `rate`. Returns the loss."""
-        batch = self.recipe.augmentation(self.fabric.to_device(batch), self.generator)
+        batch = self.recipe.augmentation(self.fabric.to_device(batch), self.generator, self.lit)
         loss = self.task.loss(self.network, self.model.scale(batch["image"]), batch)
         self.fabric.backward(loss)
         if self.recipe.gradient_clip:
@@ -99,7 +101,7 @@ class Trainer:
 
     def _validate(self, run: Run, row: dict[str, float]) -> None:
         # The last update comes after the last loss, so the weights need their own check.
-        _stop_unless_finite(sum(tensor.sum() for tensor in self.model.state_dict().values()).item(), run, row["step"])
+        _stop_unless_finite(float(sum(tensor.sum() for tensor in self.model.state_dict().values())), run, row["step"])
         self.network.eval()
         scores, threshold = self.task.validate(self.predict)
         self.network.train()

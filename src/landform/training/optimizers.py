@@ -60,7 +60,9 @@ def make_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Opti
         if isinstance(module, nn.LayerNorm | nn.GroupNorm | nn.BatchNorm2d)
         for p in module.parameters()
     }
-    decayed = {"weights": weights, "all-but-norms": set(parameters) - norms, "all": set(parameters)}[recipe.decay_on]
+    decayed = set(parameters) - {"weights": set(parameters) - weights, "all-but-norms": norms}.get(
+        recipe.decay_on, set()
+    )
     # First, last and depthwise layers have a short side.
     hidden = {weight for weight in weights if recipe.optimizer == "muon" and min(weight.shape[:2]) >= 24}
     groups = [

@@ -27,34 +27,34 @@ class Recipe(BaseModel):
     pretrained: bool | None = None  # By default, only for models that are named as in timm.
     precision: Literal["auto", "float32"] = "auto"
 
-    window: int | None = Field(None, ge=8, le=4096)  # The side of training inputs, in pixels.
+    window: int | None = Field(default=None, ge=8, le=4096)  # The side of training inputs, in pixels.
     scaling: Literal["data", "imagenet"] = "data"
     classes: list[str] | None = None  # The class folders to use.
-    validation_share: float = Field(0.1, gt=0, le=0.45)  # For class folders without a validation split.
-    test_share: float = Field(0.1, ge=0, le=0.45)  # For class folders without any split.
-    foreground_share: float = Field(1 / 3, ge=0, le=1)  # Of crops, placed on a pixel that is not background.
+    validation_share: float = Field(default=0.1, gt=0, le=0.45)  # For class folders without a validation split.
+    test_share: float = Field(default=0.1, ge=0, le=0.45)  # For class folders without any split.
+    foreground_share: float = Field(default=1 / 3, ge=0, le=1)  # Of crops, placed on a pixel that is not background.
     augmentation: Augmentation = Augmentation()
 
-    batch_size: int | None = Field(None, ge=2, le=4096)
+    batch_size: int | None = Field(default=None, ge=2, le=4096)
     steps: PositiveInt | None = None
     epochs: PositiveFloat | None = None  # Used when `steps` is not given.
     validations: PositiveInt = 8
     optimizer: Literal["muon", "adamw"] | None = None
     learning_rate: PositiveFloat | None = None
     schedule: Literal["linear", "constant"] = "linear"
-    warmup: float = Field(0.03, ge=0, lt=1)  # The share of the schedule in which the rate rises.
-    weight_decay: float = Field(0.05, ge=0)
+    warmup: float = Field(default=0.03, ge=0, lt=1)  # The share of the schedule in which the rate rises.
+    weight_decay: float = Field(default=0.05, ge=0)
     decay_on: Literal["weights", "all-but-norms", "all"] = "weights"
     gradient_clip: PositiveFloat | None = 1.0
 
     loss: Literal["dice-cross-entropy", "focal", "cross-entropy"] | None = None
     start_at_class_shares: bool = True  # A segmenter's first prediction; otherwise even odds.
-    label_smoothing: float = Field(0.1, ge=0, lt=1)  # For classifiers.
-    auxiliary_weight: float = Field(0.4, ge=0)
+    label_smoothing: float = Field(default=0.1, ge=0, lt=1)  # For classifiers.
+    auxiliary_weight: float = Field(default=0.4, ge=0)
 
     views: Literal[1, 4] | None = None  # The orientations that a classifier averages when it is applied.
     choose_threshold: bool = True  # On validation data; otherwise 0.5.
-    overlap: float = Field(0.25, ge=0, le=0.9)  # Of sliding windows, when the model is applied.
+    overlap: float = Field(default=0.25, ge=0, le=0.9)  # Of sliding windows, when the model is applied.
     blending: Literal["gaussian", "mean-logits"] = "gaussian"
 
     def changed(self, **changes: Any) -> Self:

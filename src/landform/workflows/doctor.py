@@ -49,10 +49,11 @@ def _examine(device: torch.device, backend: str) -> Finding:
 def _error(device: torch.device, backend: str, dtype: torch.dtype) -> float:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        layers = DCNv4(32, group=1), *(AggregatedAttention(32, num_heads=1, sr_ratio=ratio) for ratio in (2, 1))
+        deformable = DCNv4(32, group=1)
+        layers = deformable, *(AggregatedAttention(32, num_heads=1, sr_ratio=ratio) for ratio in (2, 1))
         # Offsets near half a pixel keep rounding away from the steps in their gradient.
-        torch.nn.init.normal_(layers[0].offset_mask.weight, std=0.01)
-        torch.nn.init.constant_(layers[0].offset_mask.bias, 0.5)
+        torch.nn.init.normal_(deformable.offset_mask.weight, std=0.01)
+        torch.nn.init.constant_(deformable.offset_mask.bias, 0.5)
         tokens, upstream = torch.randn(2, 2, 7 * 6, 32)
 
     def results(layer: torch.nn.Module, place: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:

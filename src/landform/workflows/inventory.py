@@ -13,7 +13,7 @@ from rasterio.crs import CRS
 
 from landform.data.labels import BINARY, Encoding, MaskFile, count_values
 from landform.errors import InputError
-from landform.files import PathLike, check_output
+from landform.files import PathLike, check_inputs_survive, check_output
 from landform.inventory.attributes import Layers
 from landform.inventory.geopackage import INVENTORY, InventoryWriter, Totals
 from landform.raster.grid import Grid, Window
@@ -52,8 +52,7 @@ def make_inventory(
     """
     out, name = Path(out), Path(display_name(source)).name
     check_output(out, INVENTORY_FILES, overwrite=overwrite)
-    if Path(source).resolve() in [(out / file).resolve() for file in INVENTORY_FILES]:
-        raise InputError(f"The results would replace {source} itself; choose another --out.")
+    check_inputs_survive([source], out, INVENTORY_FILES)
     terrain = None if dem is None else Terrain.open(dem)
     found = _PolygonFile(source, layer, terrain) if is_vector(source) else _Mask(source, terrain)
     check_inventory_options(min_area, formats, found.grid)

@@ -6,7 +6,7 @@ from pathlib import Path
 from landform.allocator import reusing_memory
 from landform.checkpoint import TrainedModel, load
 from landform.errors import InputError
-from landform.files import PathLike, Paths, as_list, check_output
+from landform.files import PathLike, Paths, as_list, check_inputs_survive, check_output
 from landform.inventory.areas import class_areas
 from landform.mapping.choice import make_predictor
 from landform.mapping.job import Job, describe_bands, open_for
@@ -66,6 +66,7 @@ def map_scenes(
     paths = as_list(scenes)
     folders = _folders(paths, Path(out))
     for folder in folders:
+        check_inputs_survive([*paths, dem, aoi, clouds, before, before_clouds], folder, MAP_FILES)
         check_output(folder, MAP_FILES, overwrite=overwrite)
     if before_clouds and not before:
         raise InputError("--before-clouds needs --before.")

@@ -48,7 +48,8 @@ def attention(
         bias = table[:, rows[:, None, :, None], columns[None, :, None, :]].flatten(3).flatten(1, 2)
         if fused:
             parts = scaled_query, unit(pooled_key), pooled_value, bias[None].contiguous()
-            output = functional.scaled_dot_product_attention(*(part.to(query.dtype) for part in parts), scale=1.0)
+            queries, keys, values, mask = (part.to(query.dtype) for part in parts)
+            output = functional.scaled_dot_product_attention(queries, keys, values, mask, scale=1.0)
         elif not window:
             output = (scaled_query @ unit(pooled_key).mT + bias).softmax(-1) @ pooled_value
         else:

@@ -36,7 +36,9 @@ def _run(inputs: Sequence[Any], output: torch.Tensor, gradients: Sequence[torch.
     launch(
         attention_kernel,
         _programs(shape),
-        *(*tensors, output, *gradients),
+        *tensors,
+        output,
+        *gradients,
         *(shape.height, shape.width, shape.pool_width, shape.table_rows, shape.table_columns),
         *(shape.heads, shape.depth, shape.window, shape.pool_height * shape.pool_width, *_blocks(shape)),
         *(dot, number_type(precision), index_type(*tensors)),
