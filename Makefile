@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable ".[dev]"
+	$(BIN)/python -m pip install --editable ".[dev,generate]"
 	touch $@
 
 # Each demo gets a new folder, so that none overwrites another.

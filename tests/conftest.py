@@ -92,3 +92,15 @@ def classes(tmp_path_factory):
 def classifier(classes, tmp_path_factory):
     recipe = landform.Recipe(steps=40, batch_size=16, validations=2)
     return landform.train(classes, out=tmp_path_factory.mktemp("classifier"), recipe=recipe)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """An OpenAI-compatible server on the loopback address."""
+    pytest.importorskip("openai")
+    from tests.llm_server import KEY, serving
+
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    with serving() as running:
+        yield running

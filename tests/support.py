@@ -87,3 +87,8 @@ def run_python(code, **environment):
     )
     assert result.returncode == 0, result.stderr
     return result
+
+
+downloads = pytest.mark.skipif(
+    not os.environ.get("LANDFORM_TEST_DOWNLOADS"), reason="downloads a model; set LANDFORM_TEST_DOWNLOADS=1"
+)

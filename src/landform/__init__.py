@@ -6,7 +6,7 @@ Names load on first use, so that the command line starts quickly and the operato
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from landform.errors import BackendError, InputError, LandformError, TrainingError
+from landform.errors import BackendError, InputError, LandformError, ServiceError, TrainingError
 
 if TYPE_CHECKING:
     from landform.checkpoint import TrainedModel, load
@@ -14,18 +14,23 @@ if TYPE_CHECKING:
     from landform.ops import use_backend
     from landform.training.recipe import Recipe, list_recipes
     from landform.workflows.area_estimation import estimate_areas, sample_map
+    from landform.workflows.augment import augment
     from landform.workflows.classify import classify
     from landform.workflows.compare import compare
     from landform.workflows.demo import demo
     from landform.workflows.doctor import doctor
     from landform.workflows.evaluate import evaluate
+    from landform.workflows.explain import explain
     from landform.workflows.inventory import make_inventory
+    from landform.workflows.judge import judge
+    from landform.workflows.kid import kid
     from landform.workflows.map import map_scenes
     from landform.workflows.train import train
 
 _HOMES = {
     "Recipe": "training.recipe",
     "TrainedModel": "checkpoint",
+    "augment": "workflows.augment",
     "classify": "workflows.classify",
     "compare": "workflows.compare",
     "create_model": "models",
@@ -33,6 +38,9 @@ _HOMES = {
     "doctor": "workflows.doctor",
     "estimate_areas": "workflows.area_estimation",
     "evaluate": "workflows.evaluate",
+    "explain": "workflows.explain",
+    "judge": "workflows.judge",
+    "kid": "workflows.kid",
     "list_models": "models",
     "list_recipes": "training.recipe",
     "load": "checkpoint",
@@ -47,8 +55,10 @@ __all__ = [
     "InputError",
     "LandformError",
     "Recipe",
+    "ServiceError",
     "TrainedModel",
     "TrainingError",
+    "augment",
     "classify",
     "compare",
     "create_model",
@@ -56,6 +66,9 @@ __all__ = [
     "doctor",
     "estimate_areas",
     "evaluate",
+    "explain",
+    "judge",
+    "kid",
     "list_models",
     "list_recipes",
     "load",

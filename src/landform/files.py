@@ -1,6 +1,7 @@
 """Writes results without ever losing earlier ones."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,11 @@ Paths = PathLike | Sequence[PathLike]
 
 def as_list(paths: Paths) -> list[PathLike]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
+def without_secrets(text: str) -> str:
+    """Takes passwords and queries, which may hold a key, out of the URLs in a text."""
+    return re.sub(r"(://)(?:[^/\s]*@)?([^?\s]*)(?:\?[^\s']*)?", r"\1\2", text)
 
 
 def check_output(

@@ -17,5 +17,8 @@ def progress_bar() -> Progress:
 
 
 def track(items: Sequence[Item], description: str) -> Iterator[Item]:
+    if len(items) < 2:  # Also keeps the many one-file calls from opening a bar inside another.
+        yield from items
+        return
     with progress_bar() as bar:
         yield from bar.track(items, description=description)

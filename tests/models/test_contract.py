@@ -5,6 +5,7 @@ import torch
 
 import landform
 from landform.checkpoint import ModelInfo, TrainedModel
+from landform.explanation.heat_maps import heat_map
 from landform.models.registry import preset_of, resolve_options
 from landform.nn import DiceCrossEntropyLoss
 from landform.raster.scaling import Scaling
@@ -90,3 +91,11 @@ def test_saving_and_loading_keeps_the_numbers(model, tmp_path):
     (tmp_path / "model.safetensors").unlink()
     with torch.no_grad():
         assert torch.equal(loaded(images), model.eval()(images))
+
+
+def test_its_heat_map_has_something_to_show(model, monkeypatch):
+    monkeypatch.setattr("landform.explanation.heat_maps._STEPS", 1)
+    image = torch.nn.functional.interpolate(tiny_set("segmentation")[0], scale_factor=2)[0]
+    maps = [heat_map(model.eval(), image, target).heat for target in range(CLASSES)]
+    assert all(heat.shape == image.shape[1:] and heat.isfinite().all() for heat in maps)
+    assert any(heat.max() == 1 and heat.min() < 1 for heat in maps)

@@ -34,7 +34,7 @@ def test_a_stopped_comparison_carries_on_and_gives_every_table(tmp_path, monkeyp
     with pytest.raises(KeyboardInterrupt):
         landform.compare(tmp_path / "data", **options)
     result = landform.compare(tmp_path / "data", **options)
-    assert trained[3:] == [("unet-tiny", 1), ("dca-unet-tiny", 1)]
+    assert trained[3:] == [("dca-unet-tiny", 0), ("dca-unet-tiny", 1)]
 
     rows = list(csv.DictReader((result.folder / "results.csv").read_text().splitlines()))
     scores = [

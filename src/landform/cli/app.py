@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 import landform
-from landform.cli import map_commands, model_commands, setup_commands
+from landform.cli import generative_commands, map_commands, model_commands, setup_commands
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -32,5 +32,9 @@ app.command()(map_commands.sample)
 app.command()(map_commands.estimate)
 app.command()(map_commands.classify)
 app.command(cls=model_commands.ModelsInARow)(model_commands.compare)
+app.command()(generative_commands.augment)
+app.command()(generative_commands.kid)
+app.command()(generative_commands.explain)
+app.command()(generative_commands.judge)
 app.command("list")(setup_commands.list_names)
 app.command()(setup_commands.doctor)

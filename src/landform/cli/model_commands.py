@@ -128,6 +128,9 @@ def compare(
     pretrained: options.Pretrained = None,
     minutes: options.Minutes = None,
     steps: options.Steps = None,
+    ablation: Annotated[
+        bool, Option("--ablation", help="On a dataset from `augment`: test each kind of image.")
+    ] = False,
     device: options.Device = "auto",
 ) -> None:
     """Train and score several models. Run it again to carry on."""
@@ -141,6 +144,7 @@ def compare(
         pretrained=pretrained,
         minutes=minutes,
         steps=steps,
+        ablation=ablation,
         device=device,
     )
     print(as_text(result.table))

@@ -31,6 +31,9 @@ class ClassFolder:
         self._folders = split_folders(self.root) or {"all": self.root}
         self.splits = list(self._folders)
 
+    def folder_of(self, split: str) -> Path:
+        return self._folders[split]
+
     def files(self, split: str) -> dict[str, list[Path]]:
         """Each class's images. Classes are in alphabetical order."""
         folder = self._folders[split]

@@ -10,6 +10,8 @@ import torch
 from landform.data.chips import Batch, cut_image, pixel_size_of, scaling_of
 from landform.data.class_folders import ClassFolder, Picture, class_numbers, open_pictures, read_pictures
 from landform.data.duplicates import duplicate_groups
+from landform.data.folders import image_files
+from landform.data.manifest import KINDS, Kind, check_families, kind_of
 from landform.data.splitting import stratify
 from landform.data.summary import Part, Summary
 from landform.errors import InputError
@@ -30,6 +32,7 @@ class ClassificationData:
         window: The side that images are resized to; None takes their own, up to `largest_window`.
         largest_window: See `window`.
         classes: The classes to use; None takes all.
+        synthetic: The kinds of synthetic image to use, if the dataset has any.
         validation_share: Of each class, if the dataset has no validation split.
         test_share: Of each class, if the dataset has no splits at all.
     """
@@ -43,6 +46,7 @@ class ClassificationData:
         window: int | None = None,
         largest_window: int = 128,
         classes: Sequence[str] | None = None,
+        synthetic: Sequence[Kind] = KINDS,
         validation_share: float = 0.1,
         test_share: float = 0.1,
     ) -> None:
@@ -57,10 +61,15 @@ class ClassificationData:
             for split, by_class in by_split.items()
             for number, files in zip(class_numbers(list(by_class), present, root), by_class.values(), strict=True)
             for file in files
-            if present[number] in self.classes
+            if present[number] in self.classes and kind_of(file) in (None, *synthetic)
         ]
+        held_out = (file for split in folder.splits[1:] for file in image_files(folder.folder_of(split)))
+        check_families(
+            folder.root, image_files(folder.folder_of(folder.splits[0])), held_out, has_validation="val" in by_split
+        )
         scenes = open_pictures([file for file, _, _ in entries], expected_bands, bands)
-        image_side = round(np.median([math.sqrt(scene.grid.height * scene.grid.width) for scene in scenes]))
+        real = [scene for scene in scenes if not kind_of(Path(scene.path))]
+        image_side = round(np.median([math.sqrt(scene.grid.height * scene.grid.width) for scene in real]))
         self.window = window or min(largest_window, 32 * math.ceil(image_side / 32))
         pictures, labels = (read_pictures(scenes, side=self.window), np.array([label for _, label, _ in entries]))
 
@@ -83,9 +92,10 @@ class ClassificationData:
             bands=band_names(scenes[0]),
             scaling=scaling_of([picture.sample for picture, _ in self.training], scenes),
             classes=self.classes,
-            pixel_size=pixel_size_of(scenes),
+            pixel_size=pixel_size_of(real),
             window=self.window,
-            labels=f"{len(self.classes)} class folders",
+            labels=f"{len(self.classes)} class folders"
+            + (f"; {made:,} training images are synthetic" if (made := len(scenes) - len(real)) else ""),
             split=method,
             training=self._part(self.training),
             validation=self._part(self.validation),

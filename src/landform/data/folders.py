@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from landform.errors import InputError
+from landform.files import Paths, as_list
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2", ".h5"}
 SPLIT_NAMES = {
@@ -30,6 +31,14 @@ def image_files(folder: Path) -> list[Path]:
     """The images in `folder` and below it, in natural order."""
     files = [path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and not is_hidden(path)]
     return sorted(files + [file for inner in subfolders(folder) for file in image_files(inner)], key=natural_order)
+
+
+def find_images(paths: Paths) -> list[Path]:
+    """The files that are named, and the images in the folders that are."""
+    given = [Path(path) for path in as_list(paths)]
+    if not (files := [file for path in given for file in (image_files(path) if path.is_dir() else [path])]):
+        raise InputError(f"Found no image in {', '.join(map(str, given)) or 'an empty list'}.")
+    return files
 
 
 def child(folder: Path, names: set[str]) -> Path | None:

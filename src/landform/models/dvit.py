@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from landform.errors import InputError
 from landform.models.dcn_stages import NORM_EPSILON, DCNBlock, dcn_stages, named, to_channels_first, to_channels_last
-from landform.models.parts import Shape, convolution_block, prepared, rising_rates
+from landform.models.parts import Explained, Shape, convolution_block, prepared, rising_rates, square_map
 from landform.nn import DCNv4
 from landform.nn.drop_path import drop_path
 from landform.nn.linear import Linear
@@ -127,6 +127,9 @@ class DViT(nn.Module):
             nn.Sequential(nn.LayerNorm(2 * dim), nn.Linear(2 * dim, dim), nn.GELU()) if self.pools else nn.Identity()
         )
         self.mlp_head = nn.Sequential(nn.LayerNorm(dim), nn.Linear(dim, num_classes))
+
+    def explained_layer(self) -> Explained:
+        return Explained(self.patch_norm, square_map)
 
     def forward_features(self, images: torch.Tensor) -> torch.Tensor:
         """[B, 1 + patches, dim], the class token first."""

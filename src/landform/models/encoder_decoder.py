@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from landform.models.parts import Logits, at_input_size, prepared
+from landform.models.parts import Explained, Logits, at_input_size, prepared
 
 
 class Pick(nn.Module):
@@ -39,6 +39,9 @@ class EncoderDecoder(nn.Module):
             in_channels,
             multiple,
         )
+
+    def explained_layer(self) -> Explained:
+        return Explained(self.backbone)  # Its last map.
 
     def forward(self, images: torch.Tensor) -> Logits:
         padded = prepared(images, self.in_channels, self.multiple)

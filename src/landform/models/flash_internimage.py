@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from landform.models.dcn_stages import NORM_EPSILON, DCNBlock, dcn_stages, named, to_channels_first, to_channels_last
-from landform.models.parts import Shape, initialise_linear_layers, prepared
+from landform.models.parts import Explained, Shape, initialise_linear_layers, prepared
 from landform.nn import DCNv4
 from landform.nn.linear import Linear
 
@@ -80,6 +80,9 @@ class FlashInternImage(nn.Module):
         for module in self.modules():
             if isinstance(module, DCNv4):
                 module._reset_parameters()
+
+    def explained_layer(self) -> Explained:
+        return Explained(self.conv_head)
 
     def forward_features(self, images: torch.Tensor) -> torch.Tensor:
         """[B, C, H / 32, W / 32]."""

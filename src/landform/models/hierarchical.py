@@ -16,7 +16,7 @@ from transformers.models.upernet.modeling_upernet import UperNetHead
 
 from landform.conventions import IGNORE
 from landform.models.encoder_decoder import EncoderDecoder, Pick
-from landform.models.parts import Shape, at_input_size, fcn_head, prepared
+from landform.models.parts import Explained, Shape, at_input_size, fcn_head, prepared
 
 _STAGES = {"out_features": ["stage1", "stage2", "stage3", "stage4"]}
 _STRIDE = 32
@@ -76,6 +76,9 @@ class Mask2Former(nn.Module):
         config = Mask2FormerConfig.from_dict({"backbone_config": _swin(in_channels), "num_labels": num_classes})
         self.model = Mask2FormerForUniversalSegmentation(config)
         _drop_unused_norm(self.model.model.pixel_level_module.encoder)
+
+    def explained_layer(self) -> Explained:
+        return Explained(self.model.model.pixel_level_module.decoder.mask_projection)
 
     def forward(self, images: torch.Tensor, labels: torch.Tensor | None = None) -> torch.Tensor:
         padded = prepared(images, self.in_channels, _STRIDE)

@@ -1,13 +1,31 @@
 """Small pieces that several networks share."""
 
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
 import torch
 from torch import nn
 from torch.nn import functional
 
 from landform.errors import InputError
+from landform.nn.tokens import to_image
 
 Shape = tuple[int, int]
 Logits = torch.Tensor | tuple[torch.Tensor, torch.Tensor]  # In training, perhaps with an auxiliary head's.
+
+
+class Explained(NamedTuple):
+    """The layer that a model's heat maps are made from, and how its output becomes [B, C, h, w]."""
+
+    layer: nn.Module
+    as_map: Callable[[torch.Tensor], torch.Tensor] = torch.clone
+
+
+def square_map(tokens: torch.Tensor) -> torch.Tensor:
+    """[B, C, side, side] from the tokens of a square image, without the class tokens before them."""
+    side = math.isqrt(tokens.shape[1])
+    return to_image(tokens[:, -(side**2) :], (side, side))
 
 
 def convolution_block(

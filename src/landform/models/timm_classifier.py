@@ -7,8 +7,8 @@ import timm
 import torch
 from torch import nn
 
-from landform.errors import InputError
-from landform.models.parts import Shape, prepared
+from landform.errors import InputError, loading
+from landform.models.parts import Explained, Shape, prepared, square_map
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +18,19 @@ def _create(architecture: str, image_size: Shape, **arguments: Any) -> nn.Module
     if config and config.fixed_input_size:
         arguments["img_size"] = image_size
     return timm.create_model(architecture, **arguments)
+
+
+def _explained_layer(model: Any) -> Explained:
+    if hasattr(model, "num_prefix_tokens") and hasattr(model, "blocks") and hasattr(model.blocks[-1], "norm1"):
+        # After the last block only the class token counts, so the other tokens there have no gradient.
+        return Explained(model.blocks[-1].norm1, square_map)
+    stages = getattr(model, "feature_info", None)
+    if not stages:
+        raise InputError(f"landform knows no layer of {type(model).__name__} to make a heat map from.")
+    layer = model.get_submodule(stages[-1]["module"])
+    if getattr(model, "output_fmt", "NCHW") == "NHWC":
+        return Explained(layer, lambda features: features.permute(0, 3, 1, 2))
+    return Explained(layer, lambda features: features if features.dim() == 4 else square_map(features))
 
 
 class TimmClassifier(nn.Module):
@@ -31,13 +44,8 @@ class TimmClassifier(nn.Module):
 
     def load_pretrained(self) -> None:
         """Downloads the architecture's weights, or takes them from the cache, and reports what was adapted."""
-        try:
+        with loading(f"pretrained weights for {self.architecture}", "Check the network, or pass --no-pretrained."):
             self.model = _create(self.architecture, self.image_size, pretrained=True, **self.arguments)
-        except Exception as error:  # timm and the hub's HTTP client share no base class for their failures.
-            raise InputError(
-                f"Cannot get pretrained weights for {self.architecture}: {str(error).strip().splitlines()[0][:200]} "
-                "Check the network, or pass --no-pretrained."
-            ) from error
         config: Any = self.model.pretrained_cfg
         source_bands = config["input_size"][0]
         adapted = f"; the first layer is adapted from {source_bands} to {self.in_channels} bands" * (
@@ -48,6 +56,9 @@ class TimmClassifier(nn.Module):
             config.get("hf_hub_id", self.architecture),
             adapted,
         )
+
+    def explained_layer(self) -> Explained:
+        return _explained_layer(self.model)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         images = prepared(images, self.in_channels)
@@ -74,6 +85,9 @@ class ViT(nn.Module):
             mlp_ratio=3,
             dynamic_img_size=True,
         )
+
+    def explained_layer(self) -> Explained:
+        return _explained_layer(self.model)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         return self.model(prepared(images, self.in_channels, 16))

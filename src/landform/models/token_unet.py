@@ -7,6 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from landform.models.parts import (
+    Explained,
     Logits,
     PixelClassifier,
     Shape,
@@ -16,6 +17,7 @@ from landform.models.parts import (
     initialise_linear_layers,
     prepared,
     rising_rates,
+    square_map,
 )
 from landform.nn.linear import Linear
 from landform.nn.tokens import to_image, to_tokens
@@ -154,6 +156,9 @@ class TokenUNet(nn.Module):
         self.output_norm = nn.LayerNorm(width)
         self.auxiliary = fcn_head(widths[1], auxiliary_width, num_classes) if auxiliary_width else None
         initialise_linear_layers(self)
+
+    def explained_layer(self) -> Explained:
+        return Explained(self.output_norm, square_map)
 
     def forward(self, images: torch.Tensor) -> Logits:
         padded = prepared(images, self.in_channels, self.multiple)

@@ -114,6 +114,10 @@ class DCNv4(nn.Module):
             result = result * (1 - gate) + self._at_centres(value) * gate
         return result if self.without_pointwise else self.output_proj(result)
 
+    def grid(self) -> list[tuple[int, int]]:
+        """Each point's (x, y) before its offset."""
+        return self._kernel.grid()
+
     def _at_centres(self, image: torch.Tensor) -> torch.Tensor:
         """One pixel of `image` for each output pixel; zeros where a kernel's centre lies in the padding."""
         kernel = self._kernel

@@ -1,7 +1,6 @@
 """Opens rasters through GDAL, and turns its failures into errors that name the file."""
 
 import os
-import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,7 +13,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.vrt import WarpedVRT
 
 from landform.errors import InputError
-from landform.files import PathLike
+from landform.files import PathLike, without_secrets
 from landform.raster.grid import Grid, Window
 
 MAX_PIXELS = 10**12
@@ -27,11 +26,6 @@ GDAL_SETTINGS = {
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
 }
-
-
-def without_secrets(text: str) -> str:
-    """Takes passwords and queries, which may hold a key, out of the URLs in a text."""
-    return re.sub(r"(://)(?:[^/\s]*@)?([^?\s]*)(?:\?[^\s']*)?", r"\1\2", text)
 
 
 def display_name(path: PathLike) -> str:

@@ -14,9 +14,9 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from rasterio.features import rasterize
 
 from landform.errors import InputError
-from landform.files import PathLike
+from landform.files import PathLike, without_secrets
 from landform.raster.grid import Grid, Window, transformer
-from landform.raster.opening import display_name, without_secrets
+from landform.raster.opening import display_name
 
 logger = logging.getLogger(__name__)
 INVENTORY_LAYERS = {"landslides", "footprint"}

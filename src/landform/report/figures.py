@@ -65,7 +65,7 @@ def curves_figure(histories: Mapping[str, Sequence[Sequence[Mapping[str, float]]
     return figure
 
 
-def grid_figure(columns: Mapping[str, Sequence[np.ndarray]]) -> Figure:
+def grid_figure(columns: Mapping[str, Sequence[np.ndarray]], row_names: Sequence[str] = ()) -> Figure:
     """Titled columns of RGB pictures."""
     rows = len(next(iter(columns.values())))
     figure = Figure(figsize=(1.7 * len(columns), 1.7 * rows + 0.3), layout="constrained")
@@ -75,5 +75,7 @@ def grid_figure(columns: Mapping[str, Sequence[np.ndarray]]) -> Figure:
         panels[0].set_title(title, fontsize=9, **_TEXT)
         for axes, picture in zip(panels, pictures, strict=True):
             axes.imshow(picture, interpolation="nearest")
-            axes.set_axis_off()
+            axes.set(xticks=[], yticks=[], frame_on=False)
+    for axes, name in zip(figure.axes[:: len(columns)], row_names, strict=False):
+        axes.set_ylabel(name, fontsize=9, **_TEXT)
     return figure

@@ -132,6 +132,7 @@ def load_data(source: Source, recipe: Recipe, device: torch.device, start: Train
         window=recipe.window,
         largest_window=224 if device.type == "cuda" else 128,
         classes=recipe.classes,
+        synthetic=recipe.synthetic,
         validation_share=recipe.validation_share,
         test_share=recipe.test_share,
     )

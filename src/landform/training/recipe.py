@@ -10,6 +10,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
 from landform.data.augmentation import Augmentation
+from landform.data.manifest import KINDS, Kind
 from landform.errors import InputError
 from landform.files import PathLike
 
@@ -30,6 +31,7 @@ class Recipe(BaseModel):
     window: int | None = Field(default=None, ge=8, le=4096)  # The side of training inputs, in pixels.
     scaling: Literal["data", "imagenet"] = "data"
     classes: list[str] | None = None  # The class folders to use.
+    synthetic: tuple[Kind, ...] = KINDS  # The kinds of synthetic image to train on.
     validation_share: float = Field(default=0.1, gt=0, le=0.45)  # For class folders without a validation split.
     test_share: float = Field(default=0.1, ge=0, le=0.45)  # For class folders without any split.
     foreground_share: float = Field(default=1 / 3, ge=0, le=1)  # Of crops, placed on a pixel that is not background.

@@ -5,9 +5,9 @@ from pathlib import Path
 from landform.allocator import reusing_memory
 from landform.checkpoint import TrainedModel, load
 from landform.data.class_folders import open_pictures, read_pictures
-from landform.data.folders import image_files
+from landform.data.folders import find_images
 from landform.errors import InputError
-from landform.files import PathLike, Paths, as_list, check_output, staged
+from landform.files import PathLike, Paths, check_output, staged
 from landform.mapping.classifier import Classifier
 from landform.raster.bands import BandChoice
 from landform.report.tables import write_csv
@@ -42,9 +42,7 @@ def classify(
         check_output(
             Path(csv).parent, [Path(csv).name], overwrite=overwrite, remedy="Choose another --csv, or pass --overwrite."
         )
-    paths = [Path(path) for path in as_list(images)]
-    if not (files := [file for path in paths for file in (image_files(path) if path.is_dir() else [path])]):
-        raise InputError(f"Found no image in {', '.join(map(str, paths)) or 'an empty list'}.")
+    files = find_images(images)
     pictures = read_pictures(open_pictures(files, model.bands, bands), side=model.info.window)
     with reusing_memory():
         probabilities = Classifier(model, device=device).classify(pictures)

@@ -1,8 +1,11 @@
 """`landform compare`."""
 
+import functools
 import hashlib
+import itertools
 import logging
 import os
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,6 +17,7 @@ from pydantic import BaseModel, ValidationError
 from landform.allocator import reusing_memory
 from landform.checkpoint import load
 from landform.data.examples import Source
+from landform.data.manifest import MANIFEST, Kind, sha256_of
 from landform.devices import choose_device
 from landform.errors import InputError
 from landform.files import PathLike, check_output, staged
@@ -25,6 +29,7 @@ from landform.raster.bands import BandChoice
 from landform.report.comparison import ComparisonReport, Result
 from landform.report.figures import grid_figure
 from landform.report.tables import Rows
+from landform.training.ablation import ablation_arms
 from landform.training.cost import measure_cost
 from landform.training.loop import Trainer
 from landform.training.plan import Plan, check_settings, load_data, make_plan
@@ -53,6 +58,7 @@ class Settings(BaseModel):
     format_version: Literal[1] = 1
     data: str  # A digest of the images and of the counts of their labels.
     recipe: Recipe
+    ablation: bool
     minutes: float | None
     device: str
 
@@ -83,6 +89,7 @@ def compare(
     pretrained: bool | None = None,
     minutes: float | None = None,
     steps: int | None = None,
+    ablation: bool = False,
     device: str = "auto",
 ) -> Comparison:
     """Trains each model with each seed on one dataset, scores them on its test split, and writes a report.
@@ -99,6 +106,8 @@ def compare(
         pretrained: Whether to start from pretrained weights. By default, only models named as in timm do.
         minutes: The time for each run.
         steps: The length of each run's schedule.
+        ablation: For a dataset that `augment` made: trains each model without synthetic images, with each kind, with
+            both, and with flips and colour jitter instead, all for the same number of steps.
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
     """
     models, out, source = list(dict.fromkeys(models)), Path(out), Source(data, bands=bands)
@@ -111,46 +120,57 @@ def compare(
     for model in models:
         check_settings(shared.changed(model=model), source, minutes=minutes, seed=0)
     chosen_device = choose_device(device)
+    entrants = {model: shared.changed(model=model) for model in models}
+    if ablation:
+        entrants = ablation_arms(entrants, source.folder, timed=minutes is not None)
     check_output(
         out,
-        [*REPORT_FILES, *map(_folder_name, models)],
+        [*REPORT_FILES, *map(_folder_name, entrants)],
         overwrite=(out / SETTINGS).exists(),
         remedy="Choose another --out.",
     )
 
-    dataset = load_data(source, shared, chosen_device)
-    plans = [
-        make_plan(
-            dataset, shared.changed(model=model), name=os.fspath(data), device=chosen_device, minutes=minutes, seed=seed
+    @functools.lru_cache(maxsize=1)
+    def dataset(synthetic: tuple[Kind, ...]) -> Data:
+        return load_data(source, shared.changed(synthetic=synthetic), chosen_device)
+
+    def plan_for(own: Recipe, seed: int) -> Plan:
+        return make_plan(
+            dataset(own.synthetic), own, name=os.fspath(data), device=chosen_device, minutes=minutes, seed=seed
         )
-        for seed in range(seeds)
-        for model in models
-    ]
-    info = plans[0].model
+
+    first = plan_for(next(iter(entrants.values())), 0)
+    info = first.model
     test = (SegmentationTest if info.task == "segmentation" else ClassificationTest)(source, info, None)
     if test.split not in ("val", "test"):
         raise InputError(f"{data} has no whole images that training leaves out; add a test folder.")
-    content = repr((info.trained_on, info.validated_on, plans[0].training, plans[0].validation, test.digests))
+    manifest = sha256_of(source.folder / MANIFEST) if (source.folder / MANIFEST).exists() else None
+    content = repr((info.trained_on, info.validated_on, first.training, first.validation, test.digests, manifest))
     _claim(
         out,
         Settings(
-            data=hashlib.sha256(content.encode()).hexdigest(), recipe=shared, minutes=minutes, device=chosen_device.type
+            data=hashlib.sha256(content.encode()).hexdigest(),
+            recipe=shared,
+            ablation=ablation,
+            minutes=minutes,
+            device=chosen_device.type,
         ),
     )
-    logger.info(plans[0].describe())
+    logger.info(first.describe())
 
-    results: dict[str, list[Result]] = {model: [] for model in models}
-    for number, plan in enumerate(plans, 1):
-        folder, earlier = (out / _folder_name(plan.model.model) / f"seed-{plan.seed}", results[plan.model.model])
+    results: dict[str, list[Result]] = {name: [] for name in entrants}
+    for number, (name, seed) in enumerate(itertools.product(entrants, range(seeds)), 1):
+        folder, earlier = out / _folder_name(name) / f"seed-{seed}", results[name]
         done = (folder / RESULT).exists()
-        logger.info(
-            "Run %d of %d: %s, seed %d%s", number, len(plans), plan.model.model, plan.seed, ", is done." if done else ""
-        )
-        earlier.append(_read(Result, folder / RESULT) if done else _run(plan, dataset, test, folder, earlier))
+        logger.info("Run %d of %d: %s, seed %d%s", number, len(entrants) * seeds, name, seed, ", is done." * done)
+        if done:
+            earlier.append(_read(Result, folder / RESULT))
+        else:
+            # All get the first one's steps, or more images would also mean more training.
+            own = entrants[name].changed(steps=first.recipe.steps)
+            earlier.append(_run(name, plan_for(own, seed), dataset(own.synthetic), test, folder, earlier))
 
-    report = ComparisonReport(
-        results, task=info.task, classes=info.classes, method=_method(plans[0], test.split, seeds)
-    )
+    report = ComparisonReport(results, task=info.task, classes=info.classes, method=_method(first, test.split, seeds))
     examples = None
     if isinstance(test, SegmentationTest):
         segmenters = {model: Segmenter(load(out / _folder_name(model) / "seed-0"), device=device) for model in models}
@@ -161,7 +181,7 @@ def compare(
 
 
 def _folder_name(model: str) -> str:
-    return model.replace("/", "-")
+    return re.sub(r"[/ ,+]+", "-", model)
 
 
 def _read(kind: type[Stored], path: Path) -> Stored:
@@ -185,7 +205,12 @@ def _claim(out: Path, settings: Settings) -> None:
 
 
 def _run(
-    plan: Plan, dataset: Data, test: SegmentationTest | ClassificationTest, folder: Path, earlier: Sequence[Result]
+    name: str,
+    plan: Plan,
+    dataset: Data,
+    test: SegmentationTest | ClassificationTest,
+    folder: Path,
+    earlier: Sequence[Result],
 ) -> Result:
     with reusing_memory():
         # Measuring first also compiles the kernels, so that no run pays for that out of its time.
@@ -196,7 +221,7 @@ def _run(
         else:
             evaluation = test.score(Classifier(load(run), device=plan.device))
     result = Result(
-        model=plan.model.model,
+        model=name,
         seed=plan.seed,
         scores=evaluation.scores,
         standard_errors=evaluation.uncertainty.standard_errors,

@@ -1,0 +1,1 @@
+"""Shows what a model looks at, and scores that."""

@@ -1,0 +1,16 @@
+"""Libraries that only some commands need."""
+
+import importlib
+from typing import Any
+
+from landform.errors import InputError
+
+
+def require(module: str) -> Any:
+    """Imports a module of the `generate` extra, or says how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'This needs {error.name}, from the generate extra. In landform\'s folder, run: pip install ".[generate]"'
+        ) from error

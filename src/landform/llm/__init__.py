@@ -1,0 +1,1 @@
+"""Vision-language models, which describe images and judge heat maps."""

@@ -1,0 +1,1 @@
+"""Makes synthetic training images."""
