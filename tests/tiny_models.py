@@ -16,7 +16,7 @@ def write_upscaler(path):
         torch.nn.init.normal_(parameter, std=1 / parameter[0].numel() ** 0.5 if parameter.dim() > 1 else 0.01)
     weights = network.state_dict()
     *_, last_weight, last_bias = weights.values()
-    last_weight *= 0.3
+    last_weight *= 1.5
     last_bias += 0.5
     torch.save({"params_ema": weights}, path)
     return str(path)

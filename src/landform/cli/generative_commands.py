@@ -1,7 +1,7 @@
 """The commands for synthetic images and for heat maps."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -51,7 +51,7 @@ def augment(
     device: options.Device = "auto",
 ) -> None:
     """Add synthetic images to a dataset's training split. Run it again to carry on."""
-    given = locals() | {"canny": _pair(canny, "--canny")}
+    given: dict[str, Any] = locals() | {"canny": _pair(canny, "--canny")}
     result = landform.augment(**{name: value for name, value in given.items() if value is not None})
     print(as_text(result.classes))
     print(f"The dataset, its manifest and a contact sheet are in {result.folder}")
@@ -108,13 +108,13 @@ def explain(
 
 def judge(
     folder: Annotated[str, Argument(metavar="DIR", help="A folder that `landform explain` wrote.")],
-    llm: Annotated[str, Option(metavar="NAME", help="A vision-language model: local, OpenAI's, or the server's.")],
+    llm: Llm = None,
     base_url: BaseUrl = None,
     device: options.Device = "auto",
     as_json: options.AsJson = False,
 ) -> None:
     """Have a language model score heat maps from 0 to 3."""
-    result = landform.judge(folder, llm=llm, base_url=base_url, device=device)
+    result = landform.judge(folder, base_url=base_url, device=device, **({"llm": llm} if llm else {}))
     if as_json:
         print(json.dumps(result))
         return

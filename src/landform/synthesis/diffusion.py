@@ -40,13 +40,13 @@ class Diffuser:
             "Give {} a hub name or a local path, or pass --no-diffusion.",
         )
         with loading(f"the ControlNet {settings.controlnet}", remedy.format("--controlnet")):
-            controlnet = _load(diffusers.ControlNetModel, settings.controlnet, torch_dtype=dtype)
+            controlnet = _load(diffusers.ControlNetModel, settings.controlnet, dtype=dtype)
         with loading(f"the checkpoint {settings.checkpoint}", remedy.format("--checkpoint")):
             pipeline = _load(
                 diffusers.StableDiffusionControlNetImg2ImgPipeline,
                 settings.checkpoint,
                 controlnet=controlnet,
-                torch_dtype=dtype,
+                dtype=dtype,
             )
         if any(
             pipeline.unet.config[key] != controlnet.config[key] for key in ("cross_attention_dim", "block_out_channels")

@@ -35,6 +35,6 @@ class Extractor:
                 open_colour_image(file).resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
                 for file in files[first : first + _BATCH]
             ]
-            batch = (torch.from_numpy(np.stack(images)) / 255 - self._mean) / self._std
+            batch = (torch.from_numpy(np.array(images)) / 255 - self._mean) / self._std
             rows.append(self._model(batch.permute(0, 3, 1, 2).to(self._device)).cpu().numpy())
         return np.concatenate(rows)

@@ -34,7 +34,9 @@ class Prompter:
         self._tokenizer, self._encoder, self._room = tokenizer, encoder, tokenizer.model_max_length - 2
 
     def _tokens(self, prompt: str) -> tuple[list[int], list[float]]:
-        parts, tokens, weights = _WEIGHTED.split(prompt), [], []
+        parts = _WEIGHTED.split(prompt)
+        tokens: list[int] = []
+        weights: list[float] = []
         for before, words, weight in zip(parts[::3], [*parts[1::3], ""], [*parts[2::3], "1"], strict=True):
             for text, factor in ((before, 1.0), (words, float(weight))):
                 found = self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]

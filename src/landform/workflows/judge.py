@@ -1,6 +1,7 @@
 """`landform judge`."""
 
 import json
+import logging
 import re
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from landform.files import PathLike, check_output, staged
 from landform.llm.asking import DEFAULT_LLM, Asker, open_llm
 from landform.metrics.intervals import mean_and_margin
 from landform.progress import track
+
+logger = logging.getLogger(__name__)
 
 
 def judge(
@@ -41,6 +44,8 @@ def judge(
         images = [open_colour_image(folder / file) for file in (entry.image, entry.overlay)]
         verdict = asker.ask(images, question(entry.explained_class), parse_judgement)
         maps.append(entry.model_dump() | (verdict.model_dump() if verdict else {"score": None, "explanation": None}))
+    if all(row["score"] is None for row in maps):
+        logger.warning("%s gave no usable reply. Name a larger model with --llm.", asker.model.name)
     models = [
         _summary(model, [row for row in maps if row["model"] == model])
         for model in dict.fromkeys(entry.model for entry in entries)
