@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import geopandas
@@ -66,6 +67,12 @@ def write_polygons_and_dem(folder, count):
         dataset.write(1500 + 400 * np.sin(rows / 40) * np.cos(columns / 55), 1)
 
 
+def apart(function, *arguments):
+    """A child's peak memory starts at its parent's, so this process must stay small."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(function, *arguments).result()
+
+
 def run(name, out, *arguments):
     start = time.perf_counter()
     process = subprocess.Popen(
@@ -92,12 +99,12 @@ def measure(model, source, folder):
         "10,980 x 10,980": (SENTINEL_SIDE, SENTINEL_SIDE),
         f"{large:,} x {large:,}": (large, large),
     }
-    write_polygons_and_dem(folder, 100_000)
+    apart(write_polygons_and_dem, folder, 100_000)
     yield run(
         "100,000 polygons and a DEM", folder / "out", "inventory", folder / "slides.gpkg", "--dem", folder / "dem.tif"
     )
     for name, sizes in scenes.items():
-        write_mosaic(source, folder / "scene.tif", *sizes)
+        apart(write_mosaic, source, folder / "scene.tif", *sizes)
         yield run(name, folder / "out", "map", folder / "scene.tif", "--model", model)
 
 

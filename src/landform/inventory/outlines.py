@@ -17,9 +17,9 @@ def _trace(mask: np.ndarray, window: Window) -> np.ndarray:
     """Polygons in (column, row) coordinates. Pixels that meet only at a corner are apart."""
     if not mask.any():
         return np.empty(0, dtype=object)
-    outlines = [outline["coordinates"] for outline, _ in shapes(mask.view(np.uint8), mask)]
+    outlines = [list(map(np.array, outline["coordinates"])) for outline, _ in shapes(mask.view(np.uint8), mask)]
     rings = [ring for outline in outlines for ring in outline]
-    points = np.array([point for ring in rings for point in ring]) + np.array([window.left, window.top])
+    points = np.concatenate(rings) + np.array([window.left, window.top])
     offsets = [np.cumsum([0, *map(len, parts)]) for parts in (rings, outlines)]
     polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, offsets)
     broken = ~shapely.is_valid(polygons)

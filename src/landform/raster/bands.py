@@ -86,8 +86,12 @@ def for_display(scene: Scene) -> Scene:
 
 def stretched(pixels: Pixels) -> np.ndarray:
     """Three bands as a picture to look at, [H, W, 3] in 8 bits."""
-    values = pixels.values.astype(np.float32)
-    sample = values[:, pixels.valid][:, :: 1 + pixels.valid.size // 100_000]
+    values, valid = pixels
+    sample = np.concatenate([band[valid][:: 1 + valid.size // 100_000].astype(np.float32) for band in values])
     low, high = np.percentile(sample, (0.2, 99.5)) if sample.size else (0, 1)
-    brightness = ((values - np.float32(low)) / np.float32(max(high - low, 1e-12))).clip(0, 1) ** np.float32(0.75)
-    return (255 * brightness * pixels.valid).astype(np.uint8).transpose(1, 2, 0)
+    picture = np.empty((*valid.shape, 3), dtype=np.uint8)
+    for top in range(0, len(valid), 256):  # Floats of a whole picture would be the peak of a map's memory.
+        rows = slice(top, top + 256)
+        brightness = (values[:, rows].astype(np.float32) - np.float32(low)) / np.float32(max(high - low, 1e-12))
+        picture[rows] = (255 * brightness.clip(0, 1) ** np.float32(0.75) * valid[rows]).transpose(1, 2, 0)
+    return picture

@@ -21,7 +21,7 @@ MAX_BANDS = 1024
 
 GDAL_SETTINGS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # Listing a folder of chips for each one would be quadratic.
-    "GDAL_CACHEMAX": 128 << 20,  # The default is a share of all memory.
+    "GDAL_CACHEMAX": 64 << 20,  # The default is a share of all memory.
     # Otherwise a truncated picture reads without an error.
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",

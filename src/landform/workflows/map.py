@@ -111,10 +111,9 @@ def _folders(paths: Sequence[PathLike], out: Path) -> list[Path]:
 
 def _page(job: Job, folder: Path, min_area: float, method: dict[str, str]) -> MapPage:
     """Writes the inventory, and gathers what the report shows."""
-    totals, view = (
-        job.write_inventory(folder, min_area) if job.finds_landslides else None,
-        View(job.scene.grid, job.extent),
-    )
+    with reusing_memory():
+        totals = job.write_inventory(folder, min_area) if job.finds_landslides else None
+    view = View(job.scene.grid, job.extent)
     page = MapPage(Path(job.scene.path).absolute().name, view, method, {"scene": view.picture(job.scene)}, totals)
     if job.before:
         page.pictures["before"] = view.picture(job.before, most_bytes=1_200_000)
