@@ -39,6 +39,7 @@ def test_a_file_changes_its_base(tmp_path, encoding):
         ("steps: 1\nsteps: 2", "steps stands twice"),
         ("base: paper", "expected one of dca-unet-gdcld"),
         ("- steps", "holds no settings"),
+        ("", "holds no settings"),
         ("a: &a [1]\nb: *a", "aliases"),
         ("model: !!python/name:os.getcwd", "Cannot read"),
         pytest.param("[" * 5000, "Cannot read", id="nested"),

@@ -127,7 +127,7 @@ def _settings(source: str) -> dict[str, Any]:
             f"{', '.join(list_recipes())}."
         )
     try:
-        settings = yaml.load(content, _Loader) or {}
+        settings = yaml.load(content, _Loader)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise InputError(f"Cannot read {source} as YAML in UTF-8: {' '.join(str(error).split())[:200]}") from error
     if not isinstance(settings, dict):
