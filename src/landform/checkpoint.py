@@ -131,6 +131,11 @@ class TrainedModel(nn.Module):
             )
 
 
+def as_model(model: PathLike | TrainedModel) -> TrainedModel:
+    """Loads it, unless it is loaded already."""
+    return model if isinstance(model, TrainedModel) else load(model)
+
+
 def load(path: PathLike) -> TrainedModel:
     """A trained model, on the CPU and in eval mode, from a model file or from a run folder's best weights."""
     file = Path(path) / BEST if Path(path).is_dir() else Path(path)

@@ -81,7 +81,7 @@ def fit_scene(
         {(band.scale, band.offset) for band in scene.bands if isinstance(band.source, str)} - {(1, 0)}
     ):
         logger.info("%s: values are stored * %g + %g, by its metadata.", scene.path, scale, offset)
-    return _in_units_of(scene, scaling, optical(wanted))
+    return _in_units_of(scene, scaling, optical(bands))
 
 
 def _in_units_of(scene: Scene, scaling: Scaling, is_light: list[bool]) -> Scene:

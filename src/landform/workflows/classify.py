@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from landform.allocator import reusing_memory
-from landform.checkpoint import TrainedModel, load
+from landform.checkpoint import TrainedModel, as_model
 from landform.data.class_folders import open_pictures, read_pictures
 from landform.data.folders import find_images
 from landform.errors import InputError
@@ -35,7 +35,7 @@ def classify(
     Returns:
         A row for each image: its file, its class, and the confidence, which is that class's probability.
     """
-    model = model if isinstance(model, TrainedModel) else load(model)
+    model = as_model(model)
     if model.info.task != "classification":
         raise InputError(f"{model.info.model} is a model for segmentation; expected a classifier. Use `landform map`.")
     if csv is not None:

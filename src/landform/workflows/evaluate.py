@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from landform.allocator import reusing_memory
-from landform.checkpoint import TrainedModel, load
+from landform.checkpoint import TrainedModel, as_model
 from landform.data.examples import Source
 from landform.errors import InputError
 from landform.files import PathLike, Paths, check_output, staged
@@ -60,7 +60,7 @@ def evaluate(
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         overwrite: Replaces results that are already in `out`.
     """
-    model = model if isinstance(model, TrainedModel) else load(model)
+    model = as_model(model)
     predictor = make_predictor(
         model, device=device, threshold=threshold, overlap=overlap, native_resolution=native_resolution
     )

@@ -11,7 +11,7 @@ from matplotlib import colormaps
 from PIL import Image
 
 from landform.allocator import reusing_memory
-from landform.checkpoint import TrainedModel, load
+from landform.checkpoint import TrainedModel, as_model
 from landform.data.chips import check_units, cut_image
 from landform.data.class_folders import Picture, open_pictures, read_pictures
 from landform.data.colour_images import as_colour_image
@@ -62,9 +62,7 @@ def explain(
         overwrite: Replaces results that are already in `out`.
     """
     given = [models] if isinstance(models, str) or not isinstance(models, Sequence) else models
-    loaded = [
-        (model if isinstance(model, TrainedModel) else load(model)).to(choose_device(device)).eval() for model in given
-    ]
+    loaded = [as_model(model).to(choose_device(device)).eval() for model in given]
     if len({model.info.task for model in loaded}) != 1 or most < 1:
         raise InputError("Expected one or more models of one task, and --most of 1 or more.")
     if pixel and not any(isinstance(module, DCNv4) for model in loaded for module in model.modules()):

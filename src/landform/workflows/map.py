@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from landform.allocator import reusing_memory
-from landform.checkpoint import TrainedModel, load
+from landform.checkpoint import TrainedModel, as_model
 from landform.errors import InputError
 from landform.files import PathLike, Paths, as_list, check_inputs_survive, check_output
 from landform.inventory.areas import class_areas
@@ -70,7 +70,7 @@ def map_scenes(
         check_output(folder, MAP_FILES, overwrite=overwrite)
     if before_clouds and not before:
         raise InputError("--before-clouds needs --before.")
-    model = model if isinstance(model, TrainedModel) else load(model)
+    model = as_model(model)
     predictor = make_predictor(
         model, device=device, threshold=threshold, overlap=overlap, native_resolution=native_resolution
     )

@@ -4,7 +4,7 @@ import logging
 import time
 from pathlib import Path
 
-from landform.checkpoint import TrainedModel, load
+from landform.checkpoint import TrainedModel, as_model
 from landform.data.examples import Source
 from landform.devices import choose_device
 from landform.files import PathLike, Paths, check_output
@@ -62,7 +62,7 @@ def train(
     """
     started, source = time.monotonic(), Source(data, labels, layer, class_column, mapped_area, bands, dem, clouds)
     recipe = load_recipe(recipe).changed(model=model, steps=steps, pretrained=pretrained)
-    start = init if init is None or isinstance(init, TrainedModel) else load(init)
+    start = None if init is None else as_model(init)
     recipe = continuing(recipe, start) if start else recipe
     check_settings(recipe, source, minutes=minutes, seed=seed)
     chosen_device = choose_device(device)
