@@ -5,15 +5,15 @@ BIN := .venv/bin
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable ".[dev,generate]"
+	$(BIN)/python -m pip install --editable ".[dev,cluster,generate]"
 	touch $@
 
-# Each demo gets a new folder, so that none overwrites another.
+# Each demo gets a new folder, so that none overwrites another. SCENE=my.tif maps that with the starter model.
 demo: .venv/installed
-	$(BIN)/landform demo --out demo/$$(date +%Y%m%d-%H%M%S)
+	$(BIN)/landform $(if $(SCENE),map "$(SCENE)",demo) --out demo/$$(date +%Y%m%d-%H%M%S)
 
 test: .venv/installed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

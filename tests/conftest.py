@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -13,6 +14,19 @@ from tests.support import device_for
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 torch.backends.cudnn.allow_tf32 = False  # The tolerances are those of float32.
+# No test sees a model hub or its cache, unless it takes the fixture `online`.
+os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__).with_name("no-cache"))}
+if "PYTEST_XDIST_WORKER" in os.environ:  # The workers share the cores.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
+
+
+@pytest.fixture
+def online(monkeypatch, tmp_path):
+    if not os.environ.get("LANDFORM_TEST_DOWNLOADS"):
+        pytest.skip("downloads a model; set LANDFORM_TEST_DOWNLOADS=1")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
 
 
 def _use(name):

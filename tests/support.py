@@ -89,6 +89,4 @@ def run_python(code, **environment):
     return result
 
 
-downloads = pytest.mark.skipif(
-    not os.environ.get("LANDFORM_TEST_DOWNLOADS"), reason="downloads a model; set LANDFORM_TEST_DOWNLOADS=1"
-)
+downloads = pytest.mark.usefixtures("online")

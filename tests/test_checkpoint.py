@@ -32,7 +32,7 @@ def test_saving_and_loading_keeps_the_numbers(run, tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(run, tmp_path):
     with pytest.raises(landform.InputError, match="Upgrade landform"):
-        landform.load(rewritten(run, tmp_path / "model", format_version=2))
+        landform.load(rewritten(run, tmp_path / "model", format_version=3))
 
 
 @pytest.mark.parametrize(

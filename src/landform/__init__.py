@@ -6,12 +6,13 @@ Names load on first use, so that the command line starts quickly and the operato
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from landform.errors import BackendError, InputError, LandformError, ServiceError, TrainingError
+from landform.errors import BackendError, InputError, LandformError, ScenesError, ServiceError, TrainingError
 
 if TYPE_CHECKING:
     from landform.checkpoint import TrainedModel, load
     from landform.models import create_model, list_models
     from landform.ops import use_backend
+    from landform.starters import list_starters
     from landform.training.recipe import Recipe, list_recipes
     from landform.workflows.area_estimation import estimate_areas, sample_map
     from landform.workflows.augment import augment
@@ -21,10 +22,12 @@ if TYPE_CHECKING:
     from landform.workflows.doctor import doctor
     from landform.workflows.evaluate import evaluate
     from landform.workflows.explain import explain
+    from landform.workflows.export import export
     from landform.workflows.inventory import make_inventory
     from landform.workflows.judge import judge
     from landform.workflows.kid import kid
     from landform.workflows.map import map_scenes
+    from landform.workflows.predict import predict
     from landform.workflows.train import train
 
 _HOMES = {
@@ -39,13 +42,16 @@ _HOMES = {
     "estimate_areas": "workflows.area_estimation",
     "evaluate": "workflows.evaluate",
     "explain": "workflows.explain",
+    "export": "workflows.export",
     "judge": "workflows.judge",
     "kid": "workflows.kid",
     "list_models": "models",
     "list_recipes": "training.recipe",
+    "list_starters": "starters",
     "load": "checkpoint",
     "make_inventory": "workflows.inventory",
     "map_scenes": "workflows.map",
+    "predict": "workflows.predict",
     "sample_map": "workflows.area_estimation",
     "train": "workflows.train",
     "use_backend": "ops",
@@ -55,6 +61,7 @@ __all__ = [
     "InputError",
     "LandformError",
     "Recipe",
+    "ScenesError",
     "ServiceError",
     "TrainedModel",
     "TrainingError",
@@ -67,13 +74,16 @@ __all__ = [
     "estimate_areas",
     "evaluate",
     "explain",
+    "export",
     "judge",
     "kid",
     "list_models",
     "list_recipes",
+    "list_starters",
     "load",
     "make_inventory",
     "map_scenes",
+    "predict",
     "sample_map",
     "train",
     "use_backend",

@@ -16,10 +16,12 @@ from landform.files import PathLike, staged
 from landform.models.presets import Task
 from landform.models.registry import create_model
 from landform.raster.scaling import Scaling
+from landform.starters import list_starters, starter_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BEST, LAST = "best.safetensors", "last.safetensors"
-_METADATA_KEY = "landform"
+METADATA_KEY = "landform"
+_LEAST_CONTRAST = 0.02
 
 
 class ModelInfo(BaseModel):
@@ -27,7 +29,7 @@ class ModelInfo(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2  # 2 added timm encoders, relative scaling and views for segmenters.
     task: Task
     model: str
     options: dict[str, Any]
@@ -40,8 +42,8 @@ class ModelInfo(BaseModel):
     overlap: float = Field(default=0.25, ge=0, le=0.9)  # Of a segmenter's sliding windows,
     blending: Literal["gaussian", "mean-logits"] = "gaussian"  # and how they are joined.
     image_side: int | None = Field(default=None, ge=1, le=8192)  # A classifier's training images, before resizing.
-    zoom: float = Field(default=1, ge=1, le=10)  # A classifier sees an image's centre, enlarged as it was in training,
-    views: Literal[1, 4] = 1  # in this many orientations.
+    zoom: float = Field(default=1, ge=1, le=10)  # A classifier sees an image's centre, enlarged as it was in training.
+    views: Literal[1, 2, 4, 8] = 1  # The orientations that are averaged when the model is applied.
     left_out_classes: list[str] = []  # Class folders that the recipe did not use.
     step: int = 0
     validation: dict[str, float] = {}
@@ -110,25 +112,38 @@ class TrainedModel(nn.Module):
             raise InputError(
                 f"The input is {list(images.shape)}; expected [B, {len(self.bands)}, H, W]: {', '.join(self.bands)}."
             )
-        return ((images - self.mean) / self.std).nan_to_num(0, 0, 0)
+        scaled = _standardised(images.float()) if self.scaling.relative else (images - self.mean) / self.std
+        return scaled.nan_to_num(0, 0, 0)
 
     def identity(self) -> str:
         """The model's name and a digest of its weights, as results record it."""
         return f"{self.info.model} {hashlib.sha256(safetensors.torch.save(self._weights())).hexdigest()[:12]}"
 
     def _weights(self) -> dict[str, torch.Tensor]:
-        return {
-            name: tensor.detach().to("cpu", copy=True).contiguous()
-            for name, tensor in self.network.state_dict().items()
-        }
+        return plain_tensors(self.network.state_dict())
 
     def save(self, path: PathLike) -> None:
         path = Path(path)
         with staged(path.parent) as draft:
             # save_file would make the file private to its owner.
             (draft / path.name).write_bytes(
-                safetensors.torch.save(self._weights(), {_METADATA_KEY: self.info.model_dump_json()})
+                safetensors.torch.save(self._weights(), {METADATA_KEY: self.info.model_dump_json()})
             )
+
+
+def _standardised(images: torch.Tensor) -> torch.Tensor:
+    """Each band of each image less its mean, over its deviation. A floor keeps flat ground, such as water, flat."""
+    valid = images.isfinite()
+    count = valid.sum((2, 3), keepdim=True)
+    mean = images.where(valid, 0).sum((2, 3), keepdim=True) / count
+    centred = (images - mean).where(valid, 0)
+    deviation = (centred.square().sum((2, 3), keepdim=True) / count).sqrt()
+    return centred / (deviation + _LEAST_CONTRAST * mean.abs())
+
+
+def plain_tensors(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Copies that safetensors can store."""
+    return {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
 
 
 def as_model(model: PathLike | TrainedModel) -> TrainedModel:
@@ -137,13 +152,17 @@ def as_model(model: PathLike | TrainedModel) -> TrainedModel:
 
 
 def load(path: PathLike) -> TrainedModel:
-    """A trained model, on the CPU and in eval mode, from a model file or from a run folder's best weights."""
+    """A trained model, on the CPU and in eval mode, from a model file, a run folder or a starter model's name."""
     file = Path(path) / BEST if Path(path).is_dir() else Path(path)
+    if not file.is_file() and path in list_starters():
+        file = starter_file(str(path))
     if not file.is_file():
-        raise InputError(f"{file} does not exist; expected a run folder or a model file that `landform train` wrote.")
+        raise InputError(
+            f"{file} does not exist; expected a run folder, a model file, or one of {', '.join(list_starters())}."
+        )
     try:
         with safetensors.safe_open(file, "pt") as stored:
-            metadata = json.loads((stored.metadata() or {})[_METADATA_KEY])
+            metadata = json.loads((stored.metadata() or {})[METADATA_KEY])
         if metadata["format_version"] > FORMAT_VERSION:
             raise InputError(
                 f"{file} has format {metadata['format_version']}; this release reads {FORMAT_VERSION}. "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 class LandformError(Exception):
@@ -22,6 +23,30 @@ class TrainingError(LandformError, RuntimeError):
 
 class ServiceError(LandformError, RuntimeError):
     """A language model's server kept failing."""
+
+
+class ScenesError(LandformError):
+    """Some of several scenes failed. If all failures are bad input, this is an `InputError` too.
+
+    Attributes:
+        maps: Those of the other scenes.
+        failures: Each failed scene's exception.
+    """
+
+    maps: list[Any]
+    failures: dict[str, Exception]
+
+    @staticmethod
+    def of(maps: list[Any], failures: dict[str, Exception]) -> "ScenesError":
+        kind = _BadScenesError if all(isinstance(error, InputError) for error in failures.values()) else ScenesError
+        names, first = ", ".join(list(failures)[:5]) + ", ..." * (len(failures) > 5), next(iter(failures.values()))
+        error = kind(f"{len(maps)} scenes are mapped and {len(failures)} failed: {names}. The first cause: {first}")
+        error.maps, error.failures = maps, failures
+        return error
+
+
+class _BadScenesError(ScenesError, InputError):
+    pass
 
 
 @contextmanager

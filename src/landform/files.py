@@ -11,6 +11,7 @@ from landform.errors import InputError
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
+PARTIAL = ".partial-"  # Starts the name of a draft.
 
 
 def as_list(paths: Paths) -> list[PathLike]:
@@ -48,13 +49,21 @@ def check_inputs_survive(inputs: Iterable[PathLike | None], folder: Path, names:
 def staged(folder: Path) -> Iterator[Path]:
     """A temporary folder whose files move into `folder` if the block succeeds, so none is ever half written."""
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
+    with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=folder) as name:
         yield Path(name)
-        for file in sorted(Path(name).rglob("*")):
-            if file.is_file():
-                target = folder / file.relative_to(name)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                # GIS programs cache statistics, overviews and edits beside a file; they describe the old one.
-                for suffix in (".aux.xml", ".ovr", "-wal", "-shm"):
-                    target.with_name(target.name + suffix).unlink(missing_ok=True)
-                file.replace(target)
+        publish(Path(name), folder)
+
+
+def publish(draft: Path, folder: Path) -> None:
+    """Moves the files of `draft` into `folder`, once all of them are on the disk."""
+    files = sorted(file for file in draft.rglob("*") if file.is_file())
+    for file in files:
+        with file.open("r+b") as stream:
+            os.fsync(stream.fileno())
+    for file in files:
+        target = folder / file.relative_to(draft)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # GIS programs cache statistics, overviews and edits beside a file; they describe the old one.
+        for suffix in (".aux.xml", ".ovr", "-wal", "-shm"):
+            target.with_name(target.name + suffix).unlink(missing_ok=True)
+        file.replace(target)

@@ -1,6 +1,8 @@
 """Progress bars, on standard error, shown only in a terminal or a notebook."""
 
+import logging
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
@@ -22,3 +24,17 @@ def track(items: Sequence[Item], description: str) -> Iterator[Item]:
         return
     with progress_bar() as bar:
         yield from bar.track(items, description=description)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without notes and bars, for a process that would repeat another's."""
+    logger = logging.getLogger("landform")
+    before = logger.level, console.quiet
+    logger.setLevel(logging.ERROR)
+    console.quiet = True
+    try:
+        yield
+    finally:
+        logger.setLevel(before[0])
+        console.quiet = before[1]

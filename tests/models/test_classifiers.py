@@ -1,7 +1,4 @@
-import logging
-
 import pytest
-import timm
 import torch
 
 import landform
@@ -60,21 +57,6 @@ def test_dvit_has_its_authors_keys():
         "to_latent.1.weight",
         "mlp_head.1.bias",
     }
-
-
-def test_pretrained_weights_are_adapted_to_the_bands_and_reported(monkeypatch, caplog):
-    weights = timm.create_model("resnet18").state_dict()
-    create = timm.create_model
-
-    def from_memory(*arguments, **options):
-        return create(*arguments, pretrained_cfg_overlay={"state_dict": dict(weights)}, **options)
-
-    monkeypatch.setattr(timm, "create_model", from_memory)
-    with caplog.at_level(logging.INFO, "landform"):
-        model = landform.create_model("resnet18", in_channels=14, num_classes=4, pretrained=True).model
-    assert torch.equal(model.layer3[0].conv1.weight, weights["layer3.0.conv1.weight"])
-    torch.testing.assert_close(model.conv1.weight[:, :3], weights["conv1.weight"] * 3 / 14)
-    assert "adapted from 3 to 14 bands" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import torch
 import landform
 from landform.nn import AggregatedAttention
 from landform.training.cost import count_flops, peak_bytes
-from landform.training.loop import Trainer
+from landform.training.loop import Loop
 from tests.samples import write_chips, write_classes
 
 QUICK = landform.Recipe(steps=2, batch_size=2, validations=1)
@@ -21,16 +21,16 @@ def test_a_stopped_comparison_carries_on_and_gives_every_table(tmp_path, monkeyp
     for split, seeds in {"train": range(6), "val": range(6, 8), "test": range(8, 12)}.items():
         write_chips(tmp_path / "data" / split, seeds)
     options = {"models": ["unet-tiny", "dca-unet-tiny"], "seeds": 2, "out": tmp_path / "out", "recipe": QUICK}
-    fit, trained = Trainer.fit, []
+    fit, trained = Loop.fit, []
 
-    def stop_the_third(trainer, *arguments, **keywords):
-        trained.append((trainer.plan.model.model, trainer.plan.seed))
-        run = fit(trainer, *arguments, **keywords)
+    def stop_the_third(loop, *arguments, **keywords):
+        trained.append((loop.plan.model.model, loop.plan.seed))
+        run = fit(loop, *arguments, **keywords)
         if len(trained) == 3:
             raise KeyboardInterrupt
         return run
 
-    monkeypatch.setattr(Trainer, "fit", stop_the_third)
+    monkeypatch.setattr(Loop, "fit", stop_the_third)
     with pytest.raises(KeyboardInterrupt):
         landform.compare(tmp_path / "data", **options)
     result = landform.compare(tmp_path / "data", **options)

@@ -105,8 +105,11 @@ def test_several_scenes_get_a_folder_each_and_are_not_overwritten(run, image, tm
         "1-scene",
         "2-scene",
     ]
-    with pytest.raises(landform.InputError, match="--overwrite"):
-        landform.map_scenes(scenes, model=run, out=tmp_path / "maps")
+    (tmp_path / "maps/1-scene/inventory.gpkg").write_text("reviewed")
+    assert len(landform.map_scenes(scenes, model=run, out=tmp_path / "maps")) == 2
+    with pytest.raises(landform.InputError, match=r"other threshold.*--overwrite"):
+        landform.map_scenes(scenes, model=run, out=tmp_path / "maps", threshold=0.123)
+    assert (tmp_path / "maps/1-scene/inventory.gpkg").read_text() == "reviewed"
 
 
 def test_a_failure_leaves_the_earlier_map_whole(mapped, image, tmp_path, monkeypatch):
@@ -115,4 +118,33 @@ def test_a_failure_leaves_the_earlier_map_whole(mapped, image, tmp_path, monkeyp
     monkeypatch.setattr("landform.report.map_page.MapPage.write", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         mapped(image[:, :64])
-    assert {path: path.read_bytes() for path in (tmp_path / "map").iterdir()} == before
+    assert {path: path.read_bytes() for path in (tmp_path / "map").iterdir() if path.is_file()} == before
+
+
+def test_a_bad_scene_is_reported_and_the_rest_finish(cli, run, image, tmp_path):
+    scenes = [write_raster(tmp_path / f"{name}.tif", image[:, :64, :64]) for name in "abc"]
+    whole = scenes[1].read_bytes()
+    scenes[1].write_bytes(whole[:2000])
+    status, output, errors = cli("map", *scenes, "--model", run.folder, "--out", tmp_path / "maps")
+    assert (status, output.count("Report:"), f"Skipped {scenes[1]}" in errors) == (2, 2, True)
+    assert sorted(path.name for path in (tmp_path / "maps").iterdir()) == ["a", "c"]
+    scenes[1].write_bytes(whole)
+    assert cli("map", *scenes, "--model", run.folder, "--out", tmp_path / "maps")[0] == 0
+
+
+def test_views_make_a_map_that_turns_with_its_scene(run, image):
+    square = image[:, :64, :64]
+    turned = landform.predict(np.rot90(square, axes=(1, 2)), model=run, views=8).probability
+    assert np.abs(np.rot90(landform.predict(square, model=run, views=8).probability) - turned).max() < 0.005
+    assert np.abs(np.rot90(landform.predict(square, model=run, views=1).probability) - turned).max() > 0.02
+
+
+def test_an_array_gives_what_its_file_gives(mapped, run, image, tmp_path):
+    image = image.copy()
+    image[:, :30], image[0, 50] = 0, 0
+    classes, _ = mapped(image, nodata=0)
+    result = landform.predict(np.ma.masked_equal(image, 0), model=run)
+    assert np.array_equal(result.classes, classes)
+    assert np.array_equal(np.isnan(result.probability), classes == 255)
+    with pytest.raises(landform.InputError, match="Move the bands to the front"):
+        landform.predict(image.T, model=run)

@@ -95,13 +95,13 @@ def explain(
         device=device,
         overwrite=overwrite,
     )
-    rows = []
-    for name in dict.fromkeys(entry.model for entry in maps):
-        own = [entry for entry in maps if entry.model == name]
-        means = {
-            key: f"{sum(getattr(entry, key) for entry in own) / len(own):.3f}" for key in ("deletion", "insertion")
-        }
-        rows.append({"model": name, "maps": len(own), **means})
+    from landform.explanation.records import mean_faithfulness  # pydantic would slow down --help.
+
+    rows = [
+        {"model": name, "maps": sum(entry.model == name for entry in maps)}
+        | {key: f"{mean:.3f}" for key, mean in means.items()}
+        for name, means in mean_faithfulness(maps).items()
+    ]
     print(as_text(rows))
     print(f"Lower deletion and higher insertion are more faithful. The overlays and grid.png are in {out}")
 

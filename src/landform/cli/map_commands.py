@@ -10,6 +10,7 @@ import landform
 from landform.cli import options
 from landform.cli.printing import print_estimate, print_map
 from landform.report.tables import as_text
+from landform.starters import LANDSLIDES
 
 
 def map_scenes(
@@ -17,7 +18,9 @@ def map_scenes(
         list[str], Argument(metavar="SCENE...", help="Rasters or URLs that GDAL opens, or folders of bands.")
     ],
     out: options.Out,
-    model: Annotated[str, Option("--model", metavar="MODEL", help="A run folder or a model file.")],
+    model: Annotated[
+        str, Option("--model", metavar="MODEL", help="A run folder, a model file or a starter model.")
+    ] = LANDSLIDES,
     bands: options.Bands = None,
     dem: options.Dem = None,
     aoi: Annotated[str | None, Option(metavar="FILE", help="Polygons around the ground to map.")] = None,
@@ -28,29 +31,41 @@ def map_scenes(
     formats: options.Formats = None,
     threshold: options.Threshold = None,
     overlap: options.Overlap = None,
+    views: options.Views = None,
     native_resolution: options.NativeResolution = False,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A dask scheduler's address or file, or local.")
+    ] = None,
     device: options.Device = "auto",
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Map scenes: rasters, a report, and a landslide inventory or the area of each class."""
-    for result in landform.map_scenes(
-        scenes,
-        out=out,
-        model=model,
-        bands=options.band_list(bands),
-        dem=dem,
-        aoi=aoi,
-        clouds=clouds,
-        before=before,
-        before_clouds=before_clouds,
-        min_area=min_area,
-        formats=options.name_list(formats),
-        threshold=threshold,
-        overlap=overlap,
-        native_resolution=native_resolution,
-        device=device,
-        overwrite=overwrite,
-    ):
+    """Map scenes: rasters, a report, and a landslide inventory or class areas. Run it again to carry on."""
+    try:
+        maps = landform.map_scenes(
+            scenes,
+            out=out,
+            model=model,
+            bands=options.band_list(bands),
+            dem=dem,
+            aoi=aoi,
+            clouds=clouds,
+            before=before,
+            before_clouds=before_clouds,
+            min_area=min_area,
+            formats=options.name_list(formats),
+            threshold=threshold,
+            overlap=overlap,
+            views=views,
+            native_resolution=native_resolution,
+            scheduler=scheduler,
+            device=device,
+            overwrite=overwrite,
+        )
+    except landform.ScenesError as error:
+        for result in error.maps:
+            print_map(result)
+        raise
+    for result in maps:
         print_map(result)
 
 

@@ -1,5 +1,6 @@
 """The commands that train and score models."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,7 +24,8 @@ def train(
     dem: options.Dems = None,
     clouds: options.CloudsOfEach = None,
     init: Annotated[str | None, Option(metavar="MODEL", help="A model to fine-tune.")] = None,
-    model: Annotated[str | None, Option(metavar="NAME", help="Default: a size that suits the device.")] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="Default: one with a pretrained encoder.")] = None,
+    encoder: Annotated[str | None, Option(metavar="NAME", help="A timm encoder for DCA-UNet or DViT.")] = None,
     recipe: options.Recipe = None,
     pretrained: options.Pretrained = None,
     minutes: options.Minutes = None,
@@ -32,7 +34,7 @@ def train(
     device: options.Device = "auto",
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Check the data, derive a plan and train a model."""
+    """Check the data, derive a plan and train a model. Run it again to carry on."""
     run = landform.train(
         data,
         out=out,
@@ -45,6 +47,7 @@ def train(
         bands=options.band_list(bands),
         init=init,
         model=model,
+        encoder=encoder,
         recipe=recipe,
         pretrained=pretrained,
         minutes=minutes,
@@ -53,7 +56,8 @@ def train(
         device=device,
         overwrite=overwrite,
     )
-    print_run(run)
+    if os.environ.get("RANK", "0") == "0":  # Under torchrun, once.
+        print_run(run)
 
 
 def evaluate(
@@ -72,6 +76,7 @@ def evaluate(
     out: Annotated[str | None, Option(metavar="DIR", help="A folder for error maps and the confusion matrix.")] = None,
     threshold: options.Threshold = None,
     overlap: options.Overlap = None,
+    views: options.Views = None,
     native_resolution: options.NativeResolution = False,
     device: options.Device = "auto",
     overwrite: options.Overwrite = False,
@@ -92,6 +97,7 @@ def evaluate(
         out=out,
         threshold=threshold,
         overlap=overlap,
+        views=views,
         native_resolution=native_resolution,
         device=device,
         overwrite=overwrite,
@@ -149,3 +155,15 @@ def compare(
     )
     print(as_text(result.table))
     print(f"All tables and figures are in {result.folder / 'results.html'}")
+
+
+def export(
+    model: options.Model,
+    onnx: Annotated[str, Option(metavar="FILE", help="The file to write.")],
+    size: Annotated[int | None, Option(help="The side of the input. Default: that of training.")] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write a model as ONNX, and check it in onnxruntime."""
+    result = landform.export(model, onnx=onnx, size=size, overwrite=overwrite)
+    shape = " x ".join(map(str, result.input_shape))
+    print(f"{result.path} takes batches of {shape} pixel values. onnxruntime agrees to {result.error:.0e}.")

@@ -8,7 +8,7 @@ Data = Annotated[
     list[str], Argument(metavar="DATA...", help="A folder of images and masks, a folder of class folders, or scenes.")
 ]
 Out = Annotated[str, Option(metavar="DIR", help="The folder for the results.")]
-Model = Annotated[str, Argument(metavar="MODEL", help="A run folder or a model file.")]
+Model = Annotated[str, Argument(metavar="MODEL", help="A run folder, a model file or a starter model.")]
 Labels = Annotated[
     list[str] | None, Option(metavar="FILE", help="For scenes: polygons or a mask; once, or once for each.")
 ]
@@ -27,13 +27,12 @@ Threshold = Annotated[
     float | None, Option(help="The probability from which a pixel is a landslide. Default: the model's.")
 ]
 Overlap = Annotated[float | None, Option(help="The share of a side that windows have in common. Default: the model's.")]
+Views = Annotated[int | None, Option(help="Average 1, 2, 4 or 8 orientations; fewer are faster. Default: the model's.")]
 NativeResolution = Annotated[bool, Option("--native-resolution", help="Do not resample to the model's pixel size.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace results that are already in --out.")]
 Recipe = Annotated[str | None, Option(metavar="NAME_OR_FILE", help="A built-in recipe, or a YAML file of settings.")]
-Pretrained = Annotated[
-    bool | None, Option(help="Start from pretrained weights. Default: only models named as in timm.")
-]
+Pretrained = Annotated[bool | None, Option(help="Start from pretrained weights. Default: timm's models and encoders.")]
 Minutes = Annotated[float | None, Option(help="Fit the schedule of a run into this time.")]
 Steps = Annotated[int | None, Option(help="The length of the schedule. Default: by the amount of data.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]

@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Any
 
-from landform.report.tables import as_text, in_percent, label
+from landform.report.tables import as_text, label
 
 if TYPE_CHECKING:
     from landform.mapping.evaluation import Evaluation
@@ -23,17 +23,7 @@ def evaluation_as_json(result: "Evaluation") -> str:
 
 
 def print_evaluation(result: "Evaluation") -> None:
-    intervals = {key: f"{100 * low:.1f} to {100 * high:.1f}" for key, (low, high) in result.intervals.items()}
-    rows = [
-        {"score": label(key), "%": f"{100 * score:.1f}", "95 % interval": intervals.get(key, "-")}
-        for key, score in result.scores.items()
-        if not key.endswith(("_small", "_medium", "_large"))
-    ]
-    print(as_text(rows))
-    if result.objects:
-        print(f"\n{as_text(in_percent(result.objects))}")
-    if "oa" in result.scores or len(result.classes) > 2:
-        print(f"\n{as_text(in_percent(result.per_class))}")
+    print(*map(as_text, result.tables()), sep="\n\n")
 
 
 def print_map(result: "Map") -> None:

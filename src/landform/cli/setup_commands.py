@@ -23,9 +23,10 @@ def demo(
 
 
 def list_names() -> None:
-    """List the models and the built-in recipes."""
+    """List the models, the starter models and the built-in recipes."""
     print("Segmentation models:", *landform.list_models("segmentation"), sep="\n  ")
     print("Classifiers (and any of timm's):", *landform.list_models("classification"), sep="\n  ")
+    print("Starter models, already trained:", *landform.list_starters(), sep="\n  ")
     print("Recipes:", *landform.list_recipes(), sep="\n  ")
 
 

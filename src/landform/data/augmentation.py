@@ -6,6 +6,8 @@ from typing import Annotated
 import torch
 from pydantic import BaseModel, ConfigDict, Field
 
+from landform.data.chips import WHOLE
+
 Zoom = Annotated[float, Field(ge=0.1, le=10)]
 
 
@@ -24,15 +26,22 @@ class Augmentation(BaseModel):
         return max(1, math.sqrt(math.prod(self.zoom or (1, 1))))
 
     def __call__(
-        self, batch: dict[str, torch.Tensor], generator: torch.Generator, lit: torch.Tensor | bool = True
+        self,
+        batch: dict[str, torch.Tensor],
+        generator: torch.Generator,
+        lit: torch.Tensor | bool = True,
+        share: slice = WHOLE,
     ) -> dict[str, torch.Tensor]:
         """Images must be square, and `generator` on their device. The host never waits for that device.
 
         `lit` is [bands, 1, 1], true for those that change with the light. Heights and slopes get no gain.
+        `batch` is the `share` of a larger one, and gets the changes that it would get as part of that.
         """
 
         def draw(*shape: int) -> torch.Tensor:
-            return torch.rand(len(batch["image"]), *shape, generator=generator, device=generator.device)
+            return torch.rand(len(batch["image"]) * share.step, *shape, generator=generator, device=generator.device)[
+                share
+            ]
 
         def factor(spread: float, channels: int) -> torch.Tensor:
             return 1 + spread * (2 * draw(channels, 1, 1) - 1)

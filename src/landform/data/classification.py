@@ -1,5 +1,6 @@
 """Class folders, checked and split, as batches for a classifier."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from landform.data.chips import Batch, cut_image, pixel_size_of, scaling_of
+from landform.data.chips import WHOLE, Batch, cut_image, pixel_size_of, scaling_of
 from landform.data.class_folders import ClassFolder, Picture, class_numbers, open_pictures, read_pictures
 from landform.data.duplicates import duplicate_groups
 from landform.data.folders import image_files
@@ -17,6 +18,7 @@ from landform.data.summary import Part, Summary
 from landform.errors import InputError
 from landform.raster.bands import BandChoice, band_names
 from landform.raster.grid import Window
+from landform.resuming import digest
 
 MAX_CLASSES = 254
 Item = tuple[Picture, int]
@@ -102,6 +104,13 @@ class ClassificationData:
             validation_pieces=[Path(picture.scene.path).relative_to(root).as_posix() for picture, _ in self.validation],
             trained_on=[picture.digest for picture, _ in self.training],
             validated_on=[picture.digest for picture, _ in self.validation],
+            digest=digest(
+                band_names(scenes[0]),
+                self.classes,
+                [picture.digest for picture in pictures],
+                labels.tolist(),
+                parts.tolist(),
+            ),
             crops_an_epoch=len(self.training),
             image_side=image_side,
             left_out_classes=[name for name in present if name not in self.classes],
@@ -113,18 +122,25 @@ class ClassificationData:
             class_counts=np.bincount([label for _, label in items], minlength=len(self.classes)).tolist(),
         )
 
-    def training_batches(self, size: int, seed: int, *, zoom: tuple[float, float] = (1, 1)) -> Iterator[Batch]:
-        """Endless shuffled epochs. Each image is enlarged by a random factor in `zoom`, and cropped anywhere."""
-        random, queue = np.random.default_rng(seed), list[int]()
-        while True:
-            while len(queue) < size:
-                queue += random.permutation(len(self.training)).tolist()
-            items, queue = [self.training[index] for index in queue[:size]], queue[size:]
-            yield self._stack(items, random.uniform(*zoom, size), random.random((size, 2)))
+    def training_batches(
+        self, size: int, seed: int, *, zoom: tuple[float, float] = (1, 1), first: int = 0, share: slice = WHOLE
+    ) -> Iterator[Batch]:
+        """The `share` of endless shuffled batches, from batch number `first`.
 
-    def validation_batches(self, size: int, zoom: float = 1) -> Iterator[Batch]:
-        for first in range(0, len(self.validation), size):
-            items = self.validation[first : first + size]
+        Each image is enlarged by a random factor in `zoom`, and cropped anywhere.
+        """
+        random = np.random.default_rng(seed)
+        order = itertools.chain.from_iterable(random.permutation(len(self.training)) for _ in itertools.count())
+        for number in itertools.count():
+            items = [self.training[index] for index in itertools.islice(order, size)]
+            zooms, places = random.uniform(*zoom, size), random.random((size, 2))
+            if number >= first:
+                yield self._stack(items[share], zooms[share], places[share])
+
+    def validation_batches(self, size: int, zoom: float = 1, share: slice = WHOLE) -> Iterator[Batch]:
+        own = self.validation[share]
+        for first in range(0, len(own), size):
+            items = own[first : first + size]
             yield self._stack(items, np.full(len(items), zoom), np.full((len(items), 2), 0.5))
 
     def _stack(self, items: Sequence[Item], zooms: np.ndarray, places: np.ndarray) -> Batch:

@@ -32,6 +32,7 @@ class Piece:
     counts: dict[int, int]  # Valid pixels of the core for each stored label value.
     sample: np.ndarray  # Some of those pixels, [bands, pixels].
     digest: str
+    label_digest: str
     hidden: list[Window] = field(default_factory=list)  # Ground in the margin that belongs to validation.
     cached: tuple[Pixels, np.ndarray] | None = None
 
@@ -64,7 +65,7 @@ def survey(examples: Sequence[Example], *, side: int, margin: int) -> list[Piece
         labels = np.where(valid, example.labels.read(core), UNLABELLED)
         if counts := count_values(labels):
             sample = sample_valid(Pixels(values, labels != UNLABELLED), max(16, SAMPLE_PIXELS // len(blocks)))
-            pieces.append(Piece(example, core, margin, counts, sample, digest_of(values)))
+            pieces.append(Piece(example, core, margin, counts, sample, digest_of(values), digest_of(labels)))
     if not pieces:
         raise InputError(
             f"No pixel of {examples[0].scene.path} is both valid and labelled. Check its nodata and its labels."

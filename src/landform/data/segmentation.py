@@ -1,5 +1,6 @@
 """Labelled imagery, checked and split, as batches for a segmentation model."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +9,7 @@ import torch
 
 from landform.conventions import IGNORE
 from landform.data.arrays import LANDSLIDE4SENSE_BANDS, LANDSLIDE4SENSE_DIVISORS
-from landform.data.chips import Batch, cut, cut_image, pixel_size_of, scaling_of
+from landform.data.chips import WHOLE, Batch, cut, cut_image, pixel_size_of, scaling_of
 from landform.data.examples import Expectation, Source
 from landform.data.grouping import group_blocks, group_images, separate
 from landform.data.labels import BINARY
@@ -19,6 +20,7 @@ from landform.errors import InputError
 from landform.raster.bands import band_names
 from landform.raster.grid import Window
 from landform.raster.reading import Pixels
+from landform.resuming import digest
 
 WINDOW = 128
 MOST_VALIDATION_PIXELS = 1 << 24
@@ -88,6 +90,7 @@ class SegmentationData:
             validation_pieces=[f"{piece.example.name} {list(piece.core)}" for piece in self.validation],
             trained_on=[piece.digest for piece in self.training],
             validated_on=[piece.digest for piece in self.validation],
+            digest=digest(bands, self.classes, [(piece.digest, piece.label_digest) for piece in pieces + given]),
             crops_an_epoch=max(
                 len(self.training) * (not by_blocks), self.class_counts(self.training).sum() / self.window**2
             ),
@@ -102,33 +105,52 @@ class SegmentationData:
         return Part(pieces=len(pieces), class_counts=self.class_counts(pieces).sum(axis=0).tolist())
 
     def training_batches(
-        self, size: int, seed: int, *, foreground_share: float, zoom: tuple[float, float] = (1, 1)
+        self,
+        size: int,
+        seed: int,
+        *,
+        foreground_share: float,
+        zoom: tuple[float, float] = (1, 1),
+        first: int = 0,
+        share: slice = WHOLE,
     ) -> Iterator[Batch]:
-        """Endless batches of random crops, each enlarged by a random factor in `zoom`.
+        """The `share` of endless batches of random crops, from batch number `first`.
 
-        `foreground_share` of them lie around a pixel that is not class 0.
+        Each crop is enlarged by a random factor in `zoom`, and `foreground_share` of them lie around a pixel that
+        is not class 0. Batches and crops that are left out cost no reading.
         """
         random, counts = np.random.default_rng(seed), self.class_counts(self.training)
         weights = counts.sum(axis=1), counts.sum(axis=1) * counts[:, 1:].any(axis=1)
         anywhere, with_foreground = (_in_proportion(weight, self.window**2, random) for weight in weights)
-        while True:
-            crops = []
-            for centred in random.random(size) < foreground_share:
-                pixels, labels = self.training[next(with_foreground if centred else anywhere)].load(self.encoding)
-                side = max(1, round(self.window / random.uniform(*zoom)))
-                room = np.maximum(np.array(labels.shape) - side, 0)
-                corner = random.integers(room + 1)
-                if centred and room.any() and (places := np.flatnonzero((labels != 0) & (labels != IGNORE))).size:
-                    place = random.choice(places)
-                    corner = (np.array(divmod(place, labels.shape[1])) - random.integers(side, size=2)).clip(0, room)
-                crops.append((pixels, labels, Window(*corner, *(corner + side))))
-            yield self._stack(crops)
+        for number in itertools.count():
+            choices = [
+                (
+                    self.training[next(with_foreground if centred else anywhere)],
+                    centred,
+                    random.uniform(*zoom),
+                    random.random(3),
+                )
+                for centred in random.random(size) < foreground_share
+            ]
+            if number >= first:
+                yield self._stack([self._crop(*choice) for choice in choices[share]])
 
-    def validation_batches(self, size: int) -> Iterator[Batch]:
+    def _crop(self, piece: Piece, centred: bool, zoom: float, luck: np.ndarray) -> Crop:
+        """`luck` is three random numbers from 0 to 1."""
+        pixels, labels = piece.load(self.encoding)
+        side = max(1, round(self.window / zoom))
+        room = np.maximum(np.array(labels.shape) - side, 0)
+        corner = (luck[:2] * (room + 1)).astype(int)
+        if centred and room.any() and (places := np.flatnonzero((labels != 0) & (labels != IGNORE))).size:
+            place = divmod(places[int(luck[2] * places.size)], labels.shape[1])
+            corner = (place - (luck[:2] * side).astype(int)).clip(0, room)
+        return pixels, labels, Window(*corner, *(corner + side))
+
+    def validation_batches(self, size: int, share: slice = WHOLE) -> Iterator[Batch]:
         """Windows that tile the validation data or, if it is very large, an evenly spaced part of it."""
         every = math.ceil(self.class_counts(self.validation).sum() / MOST_VALIDATION_PIXELS)
         crops = []
-        for piece in self.validation[::every]:
+        for piece in self.validation[::every][share]:
             pixels, labels = piece.load(self.encoding)
             for top, left, _, _ in Window(0, 0, *labels.shape).blocks(self.window):
                 crops.append((pixels, labels, Window(top, left, top + self.window, left + self.window)))

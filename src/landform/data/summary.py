@@ -28,6 +28,7 @@ class Summary:
     validation_pieces: list[str]
     trained_on: list[str]  # Digests.
     validated_on: list[str]
+    digest: str  # Of the images and their labels.
     crops_an_epoch: float
     image_side: int | None = None  # Classification: the usual side of an image before resizing.
     left_out_classes: list[str] = field(default_factory=list)

@@ -1,6 +1,8 @@
 """The list of heat maps that `explain` writes and `judge` reads."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
@@ -41,3 +43,14 @@ def read_explanations(folder: Path) -> list[Explanation]:
         if not ((folder / name).resolve().is_relative_to(folder.resolve()) and (folder / name).is_file()):
             raise InputError(f"{folder / HEAT_MAPS} names {name}, which is not a file in that folder.")
     return maps
+
+
+def mean_faithfulness(maps: Sequence[Explanation]) -> dict[str, dict[str, float]]:
+    """Each model's mean deletion and insertion scores."""
+    return {
+        model: {
+            key: fmean(getattr(entry, key) for entry in maps if entry.model == model)
+            for key in ("deletion", "insertion")
+        }
+        for model in dict.fromkeys(entry.model for entry in maps)
+    }

@@ -30,8 +30,7 @@ class Classifier(Predictor):
     def _classify(self, windows: Iterable[tuple[Pixels, Window]]) -> np.ndarray:
         info = self.model.info
         images = torch.stack([cut_image(pixels, window.zoomed(info.zoom), info.window) for pixels, window in windows])
-        views = [images] if info.views == 1 else [images, images.flip(2, 3), images.mT, images.flip(2, 3).mT]
-        return torch.stack([self._run(view).softmax(1) for view in views]).mean(0).numpy()
+        return self._run(images).numpy()
 
     def _batches(self, count: int) -> list[slice]:
         size = 4 * self.batch_size  # A classifier holds less for each pixel.

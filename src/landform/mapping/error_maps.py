@@ -39,8 +39,8 @@ def write_error_map(path: Path, grid: Grid) -> Iterator[Callable[[Window, np.nda
     """Gives a function that takes the `error_codes` of one window."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".tif":
-        with write_cog(path, grid, ["1 found, 2 false alarm, 3 missed"], colours=COLOURS) as dataset:
-            yield lambda window, codes: dataset.write(codes, 1, window=window.for_rasterio())
+        with write_cog(path, grid, ["1 found, 2 false alarm, 3 missed"], colours=COLOURS) as write:
+            yield write
         return
     picture = np.empty(grid.window.shape, dtype=np.uint8)
     yield lambda window, codes: picture.__setitem__(window.within(grid.window), codes)

@@ -7,6 +7,7 @@ import numpy as np
 from landform.metrics.confusion import class_table, segmentation_scores
 from landform.metrics.intervals import Uncertainty, resample_units
 from landform.metrics.shapes import shape_scores
+from landform.report.tables import Rows, as_html, in_percent, label
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,20 @@ class Evaluation:
     def per_class(self) -> list[dict[str, str | float]]:
         """Each class's count, precision, recall, F1, IoU and kappa."""
         return class_table(self.confusion, self.classes)
+
+    def tables(self) -> list[Rows]:
+        """For people: the main scores, and the objects and classes where they say more."""
+        intervals = {key: f"{100 * low:.1f} to {100 * high:.1f}" for key, (low, high) in self.intervals.items()}
+        scores = [
+            {"score": label(key), "%": f"{100 * score:.1f}", "95 % interval": intervals.get(key, "-")}
+            for key, score in self.scores.items()
+            if not key.endswith(("_small", "_medium", "_large"))
+        ]
+        by_class = self.per_class if "oa" in self.scores or len(self.classes) > 2 else []
+        return [scores, *(in_percent(rows) for rows in (self.objects, by_class) if rows)]
+
+    def _repr_html_(self) -> str:
+        return "".join(map(as_html, self.tables()))
 
 
 def from_counts(counts: np.ndarray, classes: list[str], split: str, *, least_units: int = 2) -> Evaluation:

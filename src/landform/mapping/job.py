@@ -1,7 +1,7 @@
 """One scene to map: opened, checked, and then turned into rasters and an inventory."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from landform.errors import InputError
 from landform.files import PathLike
 from landform.inventory.attributes import Layers
 from landform.inventory.geopackage import INVENTORY, InventoryWriter, Totals
+from landform.mapping.blocks import Part
 from landform.mapping.predictor import Predictor
 from landform.mapping.rasters import (
     BEFORE,
@@ -25,7 +26,6 @@ from landform.mapping.rasters import (
     write_rasters,
 )
 from landform.metrics.threshold import LEVELS
-from landform.progress import track
 from landform.raster.bands import BandChoice
 from landform.raster.fitting import check_scene, fit_scene, open_scene
 from landform.raster.grid import Grid, Window
@@ -104,33 +104,40 @@ class Job:
     def extent(self) -> Window:
         return self.aoi.bounds_in(self.scene.grid.window) if self.aoi else self.scene.grid.window
 
-    def _blocks(self, scene: Scene) -> Iterator[Block]:
-        """Ground outside the area of interest is context for the model, but nodata in the result."""
-        for window in track(self.predictor.block_windows(scene), f"Mapping {Path(scene.path).name}"):
-            if self.aoi is None:
-                yield self.predictor.predict(scene, window)
-            elif all((needed := self.aoi.bounds_in(window)).shape):
-                _, levels, classes = self.predictor.predict(scene, needed)
-                inside = self.aoi.cover(needed)
-                yield Block(
-                    needed, np.where(inside, levels, np.uint8(NODATA)), np.where(inside, classes, np.uint8(NODATA))
-                )
+    def parts(self) -> list[Part]:
+        parts = []
+        for before, scene in enumerate([self.scene, *filter(None, [self.before])]):
+            windows = [
+                self.aoi.bounds_in(block) if self.aoi else block for block in self.predictor.block_windows(scene)
+            ]
+            parts += [Part(window, bool(before)) for window in windows if all(window.shape)]
+        return parts
 
-    def write_rasters(self, folder: Path) -> None:
-        segments, grid = self.predictor.model.info.task == "segmentation", self.scene.grid
+    def predict(self, part: Part) -> Block:
+        """Ground outside the area of interest is context for the model, but nodata in the result."""
+        block = self.predictor.predict(self.before if part.before and self.before else self.scene, part.window)
+        if self.aoi is None:
+            return block
+        inside = self.aoi.cover(part.window)
+        return Block(part.window, *(np.where(inside, values, np.uint8(NODATA)) for values in block[1:]))
+
+    def write_rasters(self, folder: Path, block_of: Callable[[Part], Block]) -> None:
+        segments, grid, parts = self.predictor.model.info.task == "segmentation", self.scene.grid, self.parts()
         name, bands = (
             (PROBABILITY, self.classes[len(self.classes) == 2 :]) if segments else (CONFIDENCE, ["confidence"])
         )
-        write_rasters(folder / name, bands, self.classes, self.colours, grid, self._blocks(self.scene))
+        blocks = (block_of(part) for part in parts if not part.before)
+        write_rasters(folder / name, bands, self.classes, self.colours, grid, blocks)
         if self.before:
-            with write_cog(folder / BEFORE, grid, ["class"], colours=self.colours) as dataset:
-                for block in self._blocks(self.before):
-                    dataset.write(block.classes, 1, window=block.window.for_rasterio())
+            with write_cog(folder / BEFORE, grid, ["class"], colours=self.colours) as write:
+                for part in parts:
+                    if part.before:
+                        write(part.window, block_of(part).classes)
 
     def write_inventory(self, folder: Path, min_area: float) -> Totals:
         """From the rasters in `folder`."""
         grid, several = self.scene.grid, len(self.classes) > 2
-        writer = InventoryWriter(folder / INVENTORY, grid, min_area=min_area, model=self.predictor.model.identity())
+        writer = InventoryWriter(folder / INVENTORY, grid, min_area=min_area, model=self.predictor.identity)
         with ExitStack() as stack:
             classes = stack.enter_context(band_reader(folder / CLASSES))
             before = stack.enter_context(band_reader(folder / BEFORE)) if self.before else None

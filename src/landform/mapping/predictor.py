@@ -1,6 +1,8 @@
 """What segmenters and classifiers share when they are applied to scenes."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
 
 import torch
 
@@ -11,23 +13,50 @@ from landform.mapping.rasters import Block
 from landform.raster.grid import Window
 from landform.raster.resolution import at_pixel_size
 from landform.raster.scene import Scene
+from landform.resuming import digest
+
+# The axes to flip, and whether to transpose. The first 1, 2, 4 and 8 are each a group.
+_VIEWS = [(axes, turned) for pair in (((), (2, 3)), ((2,), (3,))) for turned in (False, True) for axes in pair]
 
 
 class Predictor(ABC):
     """Predicts scenes block by block, in memory that does not depend on their size.
 
     Args:
-        model: Is moved to the device and put in eval mode.
+        model: Is put in eval mode, and moved to the device at the first prediction.
         device: A name for `choose_device`.
         native_resolution: Does not resample scenes to the model's pixel size.
+        views: How many orientations of each input are averaged; None takes the model's.
     """
 
-    def __init__(self, model: TrainedModel, *, device: str = "auto", native_resolution: bool = False) -> None:
-        self.device = choose_device(device)
-        self.model = model.to(self.device).eval()
-        # A CPU is fastest while a batch fits its cache; a GPU needs enough work to hide its launches.
-        self.batch_size = max(1, (64 if self.device.type == "cuda" else 8) * 128**2 // model.info.window**2)
+    def __init__(
+        self, model: TrainedModel, *, device: str = "auto", native_resolution: bool = False, views: int | None = None
+    ) -> None:
+        if views not in (None, 1, 2, 4, 8):
+            raise InputError(f"--views is {views}; expected 1, 2, 4 or 8.")
+        self.model, self._device_name, self.views = model.eval(), device, views or model.info.views
         self.pixel_size = None if native_resolution else model.pixel_size
+
+    @cached_property
+    def device(self) -> torch.device:
+        """Chosen late, so that a worker of a cluster takes its own."""
+        device = choose_device(self._device_name)
+        self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return device
+
+    @property
+    def batch_size(self) -> int:
+        """A CPU is fastest while a batch fits its cache; a GPU needs enough work to hide its launches."""
+        return max(1, (64 if self.device.type == "cuda" else 8) * 128**2 // self.model.info.window**2)
+
+    @cached_property
+    def identity(self) -> str:
+        return self.model.identity()
+
+    def settings(self) -> dict[str, Any]:
+        """All that decides a prediction, but the scene."""
+        model = digest(self.identity, self.model.info.model_dump_json())
+        return {"model": model, "resolution": self.pixel_size, "views": self.views}
 
     @abstractmethod
     def block_windows(self, scene: Scene) -> list[Window]: ...
@@ -44,15 +73,23 @@ class Predictor(ABC):
             return f"has no CRS, so its pixels are taken to be the model's {self.pixel_size:g} m"
         return None
 
-    @torch.no_grad()
-    def _run(self, images: torch.Tensor) -> torch.Tensor:
-        """float32 logits on the CPU."""
+    @torch.inference_mode()
+    def _run(self, images: torch.Tensor, *, softmax: bool = True) -> torch.Tensor:
+        """The mean over the views of the probabilities, or else of the logits, in float32 on the CPU."""
         if self.device.type == "cuda":
             images = images.pin_memory().to(self.device, non_blocking=True)
-        with fastest_precision(self.device):
-            logits = self.model(images.to(self.device)).float().cpu()
-        if logits.sum().isnan():
+        scaled, results = self.model.scale(images.to(self.device)), []
+        for axes, turned in _VIEWS[: self.views]:
+            view = scaled.flip(axes) if axes else scaled
+            with fastest_precision(self.device):
+                result = self.model.network(view.mT if turned else view).float()
+            if result.dim() == 4:
+                result = result.mT if turned else result
+                result = result.flip(axes) if axes else result
+            results.append(result.softmax(1) if softmax else result)
+        mean = (torch.stack(results).mean(0) if self.views > 1 else results[0]).cpu()
+        if mean.sum().isnan():
             raise InputError(
                 "The model gives NaN on this imagery; check that it is like the training data, and its nodata."
             )
-        return logits
+        return mean

@@ -52,14 +52,14 @@ def write_rasters(
 ) -> None:
     """Writes the blocks' probabilities at `levels_path`, and their classes beside it."""
     classes_path = levels_path.with_name(CLASSES)
+    tags = {f"CLASS_{number}": name for number, name in enumerate(classes)}
     with (
-        write_cog(levels_path, grid, level_names, scale=1 / LEVELS) as level_file,
-        write_cog(classes_path, grid, ["class"], colours=colours) as class_file,
+        write_cog(levels_path, grid, level_names, scale=1 / LEVELS) as write_levels,
+        write_cog(classes_path, grid, ["class"], colours=colours, tags=tags) as write_classes,
     ):
-        class_file.update_tags(1, **{f"CLASS_{number}": name for number, name in enumerate(classes)})
         for block in blocks:
-            level_file.write(block.levels, window=block.window.for_rasterio())
-            class_file.write(block.classes, 1, window=block.window.for_rasterio())
+            write_levels(block.window, block.levels)
+            write_classes(block.window, block.classes)
     # A GeoTIFF has no place for category names, so GDAL, and with it QGIS's legend, reads them from a sidecar.
     sidecar = ElementTree.Element("PAMDataset")
     categories = ElementTree.SubElement(ElementTree.SubElement(sidecar, "PAMRasterBand", band="1"), "CategoryNames")

@@ -39,8 +39,11 @@ class Segmenter(Predictor):
             )
         info = model.info
         overlap = info.overlap if overlap is None else overlap
-        self.windows = Windows(info.window, overlap, info.blending == "gaussian", self.batch_size)
+        self.windows = Windows(info.window, overlap, info.blending == "gaussian")
         self.threshold = model.threshold if threshold is None else threshold
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"threshold": self.threshold, "overlap": self.windows.overlap}
 
     def block_windows(self, scene: Scene) -> list[Window]:
         # Larger blocks repeat fewer windows at their edges; smaller ones hold less.
@@ -52,7 +55,13 @@ class Segmenter(Predictor):
         """`Block.levels` has a band for each class or, with two classes, one for the second."""
         seen = at_pixel_size(scene, self.pixel_size)
         source = covering_window(window, scene.grid, seen.grid)
-        probabilities, valid = blend(seen, source, self.windows, self._window_scores, len(self.model.classes))
+        probabilities, valid = blend(
+            seen,
+            source,
+            self.windows._replace(batch_size=self.batch_size),
+            self._window_scores,
+            len(self.model.classes),
+        )
         if not self.windows.gaussian:
             probabilities = torch.from_numpy(probabilities).softmax(0).numpy()
         if seen != scene:
@@ -65,5 +74,4 @@ class Segmenter(Predictor):
         return Block(window, np.where(valid, levels, np.uint8(NODATA)), np.where(valid, classes, np.uint8(NODATA)))
 
     def _window_scores(self, images: np.ndarray) -> np.ndarray:
-        logits = self._run(torch.from_numpy(images))
-        return (logits.softmax(1) if self.windows.gaussian else logits).numpy()
+        return self._run(torch.from_numpy(images), softmax=self.windows.gaussian).numpy()

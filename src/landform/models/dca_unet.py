@@ -6,13 +6,13 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.nn import functional
 
 from landform.errors import InputError
 from landform.models.parts import Shape
 from landform.models.token_unet import TokenUNet
 from landform.nn import AggregatedAttention, DCNv4
 from landform.nn.drop_path import drop_path
+from landform.nn.norm import LayerNorm
 
 
 class Residual(nn.Module):
@@ -20,12 +20,12 @@ class Residual(nn.Module):
 
     def __init__(self, layer: nn.Module, channels: int, drop_rate: float) -> None:
         super().__init__()
-        self.norm_before, self.layer, self.norm_after = nn.LayerNorm(channels), layer, nn.LayerNorm(channels)
+        self.norm_before, self.layer, self.norm_after = LayerNorm(channels), layer, LayerNorm(channels, gelu=True)
         self.drop_rate = drop_rate
 
     def forward(self, tokens: torch.Tensor, shape: Shape) -> torch.Tensor:
         update = drop_path(self.layer(self.norm_before(tokens), shape), self.drop_rate, self.training)
-        return functional.gelu(self.norm_after(tokens + update))
+        return self.norm_after(tokens + update)
 
 
 class DCABlock(nn.ModuleDict):
@@ -46,6 +46,7 @@ class DCAUNet(TokenUNet):
         head_channels: Channels in an attention head.
         deformable: Whether blocks have their DCNv4 half.
         attention: Whether blocks have their attention half.
+        attention_from: The finest level that has attention.
         skeleton: The other arguments of `TokenUNet`.
     """
 
@@ -59,6 +60,7 @@ class DCAUNet(TokenUNet):
         head_channels: int,
         deformable: bool,
         attention: bool,
+        attention_from: int,
         **skeleton: Any,
     ) -> None:
         if len(sr_ratios) != len(skeleton["depths"]) or len(sr_ratios) < 2:
@@ -72,7 +74,7 @@ class DCAUNet(TokenUNet):
             layers: dict[str, nn.Module] = {}
             if deformable:
                 layers["dcn"] = DCNv4(channels, group=max(1, channels // group_channels), dw_kernel_size=3)
-            if attention:
+            if attention and level >= attention_from:
                 layers["attention"] = AggregatedAttention(
                     channels,
                     num_heads=max(1, channels // head_channels),

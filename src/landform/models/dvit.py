@@ -10,10 +10,12 @@ from torch.nn import functional
 
 from landform.errors import InputError
 from landform.models.dcn_stages import NORM_EPSILON, DCNBlock, dcn_stages, named, to_channels_first, to_channels_last
-from landform.models.parts import Explained, Shape, convolution_block, prepared, rising_rates, square_map
+from landform.models.encoder_decoder import Pick
+from landform.models.parts import Explained, Shape, convolution_block, prepared, rising_rates, square_map, timm_encoder
 from landform.nn import DCNv4
 from landform.nn.drop_path import drop_path
 from landform.nn.linear import Linear
+from landform.nn.norm import LayerNorm
 from landform.nn.tokens import to_image, to_tokens
 
 
@@ -34,7 +36,7 @@ class PreNorm(nn.Module):
 
     def __init__(self, channels: int, fn: nn.Module, drop_rate: float) -> None:
         super().__init__()
-        self.norm, self.fn, self.drop_rate = nn.LayerNorm(channels), fn, drop_rate
+        self.norm, self.fn, self.drop_rate = LayerNorm(channels), fn, drop_rate
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         return tokens + drop_path(self.fn(self.norm(tokens)), self.drop_rate, self.training)
@@ -71,6 +73,8 @@ class DViT(nn.Module):
         transformer_drop_path: The rate of its last layer.
         head: "authors" is their code's MLP on the class token and the mean of the others; "paper" is the
             paper's linear layer on the class token.
+        encoder: A timm architecture that takes the place of the stem and of all stages but the last, whose blocks
+            then run on its channels; "" for none.
     """
 
     def __init__(
@@ -90,6 +94,7 @@ class DViT(nn.Module):
         dropout: float,
         transformer_drop_path: float,
         head: Literal["authors", "paper"],
+        encoder: str,
     ) -> None:
         super().__init__()
         if head not in ("authors", "paper") or dim % heads:
@@ -100,33 +105,41 @@ class DViT(nn.Module):
         def make_block(channels: int, drop_rate: float) -> DCNBlock:
             dcn = DCNv4(channels, group=max(1, channels // group_channels))
             mlp = nn.Sequential(Linear(channels, 4 * channels), nn.GELU(), Linear(4 * channels, channels))
-            return DCNBlock(dcn, mlp, lambda: nn.LayerNorm(channels, NORM_EPSILON), drop_rate, layer_scale)
+            return DCNBlock(dcn, mlp, lambda: LayerNorm(channels, NORM_EPSILON), drop_rate, layer_scale)
 
         def halving(before: int, after: int) -> nn.Sequential:
             return convolution_block(before, after, stride=2, activation=nn.GELU())
 
-        stages = nn.Sequential()
-        for stage, blocks in enumerate(dcn_stages(make_block, width, depths, drop_path)):
-            channels = width << stage
-            downsample = halving(channels // 2, channels) if stage else nn.Identity()
-            stages.append(
-                named(downsample=downsample, enter=to_channels_last(), blocks=blocks, leave=to_channels_first())
+        def stage(blocks: nn.Module, downsample: nn.Module) -> nn.Sequential:
+            return named(downsample=downsample, enter=to_channels_last(), blocks=blocks, leave=to_channels_first())
+
+        if encoder:
+            maps = timm_encoder(encoder, in_channels, [2 << len(depths)])
+            (channels,) = maps.channels
+            (last,) = dcn_stages(make_block, channels, depths[-1:], drop_path)
+            self.backbone = named(stem=maps, stages=stage(last, Pick(0)))
+        else:
+            channels = width << (len(depths) - 1)
+            stages = nn.Sequential(
+                *(
+                    stage(blocks, halving(width << (number - 1), width << number) if number else nn.Identity())
+                    for number, blocks in enumerate(dcn_stages(make_block, width, depths, drop_path))
+                )
             )
-        self.backbone = named(
-            stem=nn.Sequential(*halving(in_channels, width // 2), *halving(width // 2, width)), stages=stages
-        )
+            stem = nn.Sequential(*halving(in_channels, width // 2), *halving(width // 2, width))
+            self.backbone = named(stem=stem, stages=stages)
         self.in_channels, self.pools = in_channels, head == "authors"
         self.grid = tuple(math.ceil(side / (2 << len(depths))) for side in image_size)
-        self.patch_norm, self.patch_proj = nn.LayerNorm(channels, NORM_EPSILON), Linear(channels, dim)
+        self.patch_norm, self.patch_proj = LayerNorm(channels, NORM_EPSILON), Linear(channels, dim)
         self.cls_token = nn.Parameter(0.02 * torch.randn(1, 1, dim))
         self.pos_embedding = nn.Parameter(0.02 * torch.randn(1, 1 + math.prod(self.grid), dim))
         self.dropout = nn.Dropout(dropout)
-        encoder = (_encoder_layer(dim, heads, dropout, rate) for rate in rising_rates(transformer_drop_path, layers))
-        self.transformer = named(layers=nn.Sequential(*encoder))
+        blocks = (_encoder_layer(dim, heads, dropout, rate) for rate in rising_rates(transformer_drop_path, layers))
+        self.transformer = named(layers=nn.Sequential(*blocks))
         self.to_latent = (
-            nn.Sequential(nn.LayerNorm(2 * dim), nn.Linear(2 * dim, dim), nn.GELU()) if self.pools else nn.Identity()
+            nn.Sequential(LayerNorm(2 * dim), nn.Linear(2 * dim, dim), nn.GELU()) if self.pools else nn.Identity()
         )
-        self.mlp_head = nn.Sequential(nn.LayerNorm(dim), nn.Linear(dim, num_classes))
+        self.mlp_head = nn.Sequential(LayerNorm(dim), nn.Linear(dim, num_classes))
 
     def explained_layer(self) -> Explained:
         return Explained(self.patch_norm, square_map)

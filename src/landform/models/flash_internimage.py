@@ -9,14 +9,15 @@ from landform.models.dcn_stages import NORM_EPSILON, DCNBlock, dcn_stages, named
 from landform.models.parts import Explained, Shape, initialise_linear_layers, prepared
 from landform.nn import DCNv4
 from landform.nn.linear import Linear
+from landform.nn.norm import LayerNorm
 
 
 def _norm(channels: int) -> nn.Sequential:
-    return nn.Sequential(nn.LayerNorm(channels, NORM_EPSILON))
+    return nn.Sequential(LayerNorm(channels, NORM_EPSILON))
 
 
 def _norm_after_convolution(channels: int) -> nn.Sequential:
-    return nn.Sequential(to_channels_last(), nn.LayerNorm(channels, NORM_EPSILON))
+    return nn.Sequential(to_channels_last(), LayerNorm(channels, NORM_EPSILON))
 
 
 class FlashInternImage(nn.Module):

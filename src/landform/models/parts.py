@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
@@ -88,3 +88,9 @@ def at_input_size(logits: torch.Tensor, padded: torch.Tensor, images: torch.Tens
     if logits.shape[2:] != padded.shape[2:]:
         logits = functional.interpolate(logits, padded.shape[2:], mode="bilinear")
     return logits[..., : images.shape[2], : images.shape[3]].contiguous()
+
+
+def timm_encoder(architecture: str, in_channels: int, strides: list[int]) -> Any:
+    from landform.models.encoder import Encoder  # timm takes seconds to import.
+
+    return Encoder(architecture, in_channels, strides)

@@ -32,9 +32,11 @@ _DCA_UNET: dict[str, Any] = {
     "head_channels": 32,
     "deformable": True,
     "attention": True,
+    "attention_from": 0,
     "convolution_ends": False,
     "auxiliary_width": 128,
     "drop_path": 0.1,
+    "encoder": "",
 }
 _LIGHT = _DCA_UNET | {"patch_size": 4, "convolution_ends": True, "auxiliary_width": 0, "group_channels": 32}
 _DCA_UNET_SIZES = {
@@ -57,6 +59,7 @@ _DVIT: dict[str, Any] = {
     "dropout": 0.1,
     "transformer_drop_path": 0.15,
     "head": "authors",
+    "encoder": "",
 }
 _DVIT_SMALL = _DVIT | {"width": 48, "depths": [2, 2, 4, 2], "drop_path": 0.1, "dim": 256, "layers": 4, "heads": 4}
 _DVIT_SMALL |= {"layer_scale": None, "dropout": 0.0, "transformer_drop_path": 0.1}
@@ -69,6 +72,7 @@ PRESETS = {
         for name, switches in _ABLATIONS.items()
         for size, options in _DCA_UNET_SIZES.items()
     },
+    "dca-unet-resnet18": _segmenter("dca_unet.DCAUNet", **_DCA_UNET_SIZES["-tiny"] | {"encoder": "resnet18", "attention_from": 2}),
     "unet": _segmenter("unet.unet", width=64),
     "unet-tiny": _segmenter("unet.unet", width=16),
     "unet-deeplabv3": _segmenter("deeplab.unet_deeplabv3"),
@@ -82,6 +86,7 @@ PRESETS = {
     "dvit": _classifier("dvit.DViT", **_DVIT),
     "dvit-small": _classifier("dvit.DViT", **_DVIT_SMALL),
     "dvit-tiny": _classifier("dvit.DViT", **_DVIT_TINY),
+    "dvit-resnet18": _classifier("dvit.DViT", **_DVIT_TINY | {"encoder": "resnet18", "depths": [0, 0, 1], "layer_scale": 0.01}),
     "resnet50": timm_preset("resnet50"),
     "mobilenetv2": timm_preset("mobilenetv2_100"),
     "vit": _classifier("timm_classifier.ViT", dim=384, layers=10, heads=6),

@@ -19,16 +19,12 @@ def list_models(task: Task | None = None) -> list[str]:
     return [name for name, preset in PRESETS.items() if task in (None, preset.task)]
 
 
-def _is_in_timm(name: str) -> bool:
-    """Only registered names count: timm's prefixes would let a model file name a folder or a repository."""
-    timm = importlib.import_module("timm")
-    return name in timm.list_pretrained() if "." in name else timm.is_model(name)
-
-
 def preset_of(name: str) -> Preset:
     if name in PRESETS:
         return PRESETS[name]
-    if _is_in_timm(architecture := name.removeprefix("timm/")):
+    from landform.models.pretrained import is_in_timm  # timm takes seconds to import.
+
+    if is_in_timm(architecture := name.removeprefix("timm/")):
         return timm_preset(architecture)
     close = difflib.get_close_matches(name, PRESETS, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
@@ -63,6 +59,12 @@ def resolve_options(name: str, image_size: int | Sequence[int], options: dict[st
     return options
 
 
+def pretrained_part(name: str, options: dict[str, Any]) -> str | None:
+    """The timm architecture in a model that can start from published weights, if there is one."""
+    options = preset_of(name).options | options
+    return options.get("encoder") or options.get("architecture")
+
+
 def create_model(
     name: str,
     *,
@@ -81,8 +83,8 @@ def create_model(
         in_channels: Bands of the input.
         num_classes: Classes, the background included.
         image_size: The side, or (H, W), of training inputs. Other sizes work too.
-        pretrained: For a timm classifier: downloads its weights, and adapts them to the bands.
-        options: Changes to the preset, such as `attention=False` for DCA-UNet or `head="paper"` for DViT.
+        pretrained: For a timm classifier or `encoder`: downloads its weights, and adapts them to the bands.
+        options: Changes to the preset, such as `encoder="resnet18"`, `attention=False` or `head="paper"`.
     """
     if in_channels < 1 or num_classes < 1:
         raise InputError(f"Expected at least one band and one class; found {in_channels} and {num_classes}.")
@@ -94,7 +96,13 @@ def create_model(
         **resolve_options(name, image_size, options),
     )
     if pretrained:
-        if not hasattr(model, "load_pretrained"):
-            raise InputError(f"{name} has no pretrained weights; only timm's classifiers do.")
-        model.load_pretrained()
+        if not pretrained_part(name, options):
+            raise InputError(f"{name} has no pretrained weights; only timm's classifiers and encoders do.")
+        for part in pretrainable(model):
+            part.load_pretrained()
     return model
+
+
+def pretrainable(model: nn.Module) -> list[Any]:
+    """The modules that published weights go into."""
+    return [module for module in model.modules() if hasattr(module, "load_pretrained")]

@@ -1,23 +1,14 @@
 """Any of timm's classifiers."""
 
-import logging
 from typing import Any
 
 import timm
 import torch
 from torch import nn
 
-from landform.errors import InputError, loading
+from landform.errors import InputError
 from landform.models.parts import Explained, Shape, prepared, square_map
-
-logger = logging.getLogger(__name__)
-
-
-def _create(architecture: str, image_size: Shape, **arguments: Any) -> nn.Module:
-    config = timm.models.get_pretrained_cfg(architecture)
-    if config and config.fixed_input_size:
-        arguments["img_size"] = image_size
-    return timm.create_model(architecture, **arguments)
+from landform.models.pretrained import create_pretrained
 
 
 def _explained_layer(model: Any) -> Explained:
@@ -39,23 +30,13 @@ class TimmClassifier(nn.Module):
     def __init__(self, *, in_channels: int, num_classes: int, image_size: Shape, architecture: str) -> None:
         super().__init__()
         self.architecture, self.in_channels, self.image_size = architecture, in_channels, image_size
-        self.arguments = {"in_chans": in_channels, "num_classes": num_classes}
-        self.model = _create(self.architecture, self.image_size, **self.arguments)
+        self.arguments: dict[str, Any] = {"in_chans": in_channels, "num_classes": num_classes}
+        if (config := timm.models.get_pretrained_cfg(architecture)) and config.fixed_input_size:
+            self.arguments["img_size"] = image_size
+        self.model = timm.create_model(architecture, **self.arguments)
 
     def load_pretrained(self) -> None:
-        """Downloads the architecture's weights, or takes them from the cache, and reports what was adapted."""
-        with loading(f"pretrained weights for {self.architecture}", "Check the network, or pass --no-pretrained."):
-            self.model = _create(self.architecture, self.image_size, pretrained=True, **self.arguments)
-        config: Any = self.model.pretrained_cfg
-        source_bands = config["input_size"][0]
-        adapted = f"; the first layer is adapted from {source_bands} to {self.in_channels} bands" * (
-            source_bands != self.in_channels
-        )
-        logger.info(
-            "Loaded the weights %s into all layers but the classifier%s.",
-            config.get("hf_hub_id", self.architecture),
-            adapted,
-        )
+        self.model = create_pretrained(self.architecture, **self.arguments)
 
     def explained_layer(self) -> Explained:
         return _explained_layer(self.model)

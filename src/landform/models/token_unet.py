@@ -18,8 +18,10 @@ from landform.models.parts import (
     prepared,
     rising_rates,
     square_map,
+    timm_encoder,
 )
 from landform.nn.linear import Linear
+from landform.nn.norm import LayerNorm
 from landform.nn.tokens import to_image, to_tokens
 
 # From a level (0 is the finest), its channels and a drop-path rate, to a module of (tokens, shape).
@@ -51,7 +53,7 @@ class DecoderStage(nn.Module):
     def __init__(self, channels: int, blocks: Stage) -> None:
         super().__init__()
         self.expand = Linear(2 * channels, 4 * channels, bias=False)
-        self.norm = nn.LayerNorm(channels)
+        self.norm = LayerNorm(channels)
         self.fuse = Linear(2 * channels, channels)
         self.blocks = blocks
 
@@ -68,12 +70,12 @@ class PatchEnds(nn.Module):
         self.patch_size = patch_size
         self.embed = nn.Conv2d(in_channels, width, patch_size, patch_size)
         self.expand = Linear(width, patch_size**2 * width, bias=False)
-        self.norm = nn.LayerNorm(width)
+        self.norm = LayerNorm(width)
         self.classify = PixelClassifier(width, num_classes)
 
-    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The first map of features, and whatever `logits` needs of this resolution."""
-        return self.embed(images), images
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        """What `embed` and `logits` take."""
+        return images
 
     def logits(self, tokens: torch.Tensor, shape: Shape, _kept: torch.Tensor) -> torch.Tensor:
         # Spreading comes last, when each pixel is only its logits.
@@ -95,9 +97,8 @@ class ConvolutionEnds(nn.Module):
         self.expand = Linear(width, self.side**2 * fine)
         self.classify = nn.Sequential(convolution_block(fine, fine), PixelClassifier(fine, num_classes, 4))
 
-    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        fine = self.stem(images)
-        return self.embed(fine), fine
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return self.stem(images)
 
     def logits(self, tokens: torch.Tensor, shape: Shape, fine: torch.Tensor) -> torch.Tensor:
         spread = to_image(spread_cells(self.expand(tokens), shape, self.side), fine.shape[2:])
@@ -119,6 +120,7 @@ class TokenUNet(nn.Module):
         convolution_ends: Takes `ConvolutionEnds` in the place of the paper's `PatchEnds`.
         auxiliary_width: Channels of the head on the second finest decoder stage; 0 leaves it out.
         drop_path: The rate of the deepest block. It rises from 0 along the encoder.
+        encoder: A timm architecture that takes the place of the embedding and the encoder's stages; "" for none.
     """
 
     def __init__(
@@ -133,6 +135,7 @@ class TokenUNet(nn.Module):
         convolution_ends: bool = False,
         auxiliary_width: int = 0,
         drop_path: float = 0.0,
+        encoder: str = "",
     ) -> None:
         super().__init__()
         self.in_channels, self.multiple = in_channels, patch_size << (len(depths) - 1)
@@ -144,31 +147,50 @@ class TokenUNet(nn.Module):
 
         levels = range(len(depths) - 1)
         self.ends = (ConvolutionEnds if convolution_ends else PatchEnds)(in_channels, width, num_classes, patch_size)
-        self.embed_norm = nn.LayerNorm(width)
-        self.encoder = nn.ModuleList(stage(level) for level in levels)
-        self.merges = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(4 * channels), Linear(4 * channels, 2 * channels, bias=False))
-            for channels in widths[:-1]
-        )
+        if encoder:
+            del self.ends.embed
+        else:
+            self.embed_norm = LayerNorm(width)
+            self.encoder = nn.ModuleList(stage(level) for level in levels)
+            self.merges = nn.ModuleList(
+                nn.Sequential(LayerNorm(4 * channels), Linear(4 * channels, 2 * channels, bias=False))
+                for channels in widths[:-1]
+            )
         self.neck = stage(len(depths) - 1)
-        self.neck_norm = nn.LayerNorm(widths[-1])
+        self.neck_norm = LayerNorm(widths[-1])
         self.decoder = nn.ModuleList(DecoderStage(widths[level], stage(level, -1)) for level in reversed(levels))
-        self.output_norm = nn.LayerNorm(width)
+        self.output_norm = LayerNorm(width)
         self.auxiliary = fcn_head(widths[1], auxiliary_width, num_classes) if auxiliary_width else None
         initialise_linear_layers(self)
+        self.backbone = None
+        if encoder:
+            self.backbone = timm_encoder(encoder, in_channels, [patch_size << level for level in range(len(depths))])
+            self.adapters = nn.ModuleList(
+                nn.Sequential(LayerNorm(given), Linear(given, wanted), LayerNorm(wanted))
+                for given, wanted in zip(self.backbone.channels, widths, strict=True)
+            )
+            initialise_linear_layers(self.adapters)
 
     def explained_layer(self) -> Explained:
         return Explained(self.output_norm, square_map)
 
-    def forward(self, images: torch.Tensor) -> Logits:
-        padded = prepared(images, self.in_channels, self.multiple)
-        features, kept = self.ends(padded)
+    def _encode(self, images: torch.Tensor, kept: torch.Tensor) -> list[tuple[torch.Tensor, Shape]]:
+        """The tokens of each level, from the finest."""
+        if self.backbone is not None:
+            maps = zip(self.adapters, self.backbone(images), strict=True)
+            return [(adapt(to_tokens(found)), (found.shape[2], found.shape[3])) for adapt, found in maps]
+        features, levels = self.ends.embed(kept), []
         tokens, shape = self.embed_norm(to_tokens(features)), (features.shape[2], features.shape[3])
-        skips = []
         for stage, merge in zip(self.encoder, self.merges, strict=True):
             tokens = stage(tokens, shape)
-            skips.append((tokens, shape))
+            levels.append((tokens, shape))
             tokens, shape = merge(gather_cells(tokens, shape)), (shape[0] // 2, shape[1] // 2)
+        return [*levels, (tokens, shape)]
+
+    def forward(self, images: torch.Tensor) -> Logits:
+        padded = prepared(images, self.in_channels, self.multiple)
+        kept = self.ends(padded)
+        *skips, (tokens, shape) = self._encode(padded, kept)
         tokens = self.neck_norm(self.neck(tokens, shape))
         for stage in self.decoder:
             coarser = to_image(tokens, shape)

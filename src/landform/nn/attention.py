@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from landform.errors import InputError
 from landform.nn.linear import Linear, linear
+from landform.nn.norm import LayerNorm
 from landform.nn.relative_positions import axis_positions, pooled_length, resize_rows
 from landform.nn.tokens import check_tokens, to_image, to_tokens
 from landform.ops.attention.interface import PositionBias, Window, attention
@@ -67,7 +68,7 @@ class AggregatedAttention(nn.Module):
             self.q = Linear(dim, dim, bias=qkv_bias)
             self.kv = Linear(dim, 2 * dim, bias=qkv_bias)
             self.sr = nn.Conv2d(dim, dim, 1)
-            self.norm = nn.LayerNorm(dim)
+            self.norm = LayerNorm(dim)
             self.relative_pos_bias_local = nn.Parameter(0.0004 * torch.randn(num_heads, slots))
             self.learnable_tokens = nn.Parameter(0.02 * torch.randn(num_heads, depth, slots))
             self.learnable_bias = nn.Parameter(torch.zeros(num_heads, 1, slots))

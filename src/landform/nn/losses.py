@@ -1,6 +1,6 @@
 """Segmentation losses. Each takes logits [B, classes, h, w] and labels [B, H, W], where 255 is ignored."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import nn
@@ -49,16 +49,24 @@ class FocalLoss(nn.Module):
 
 
 class DiceCrossEntropyLoss(nn.Module):
-    """Cross-entropy plus the soft Dice loss of the classes after the first, pooled over the batch."""
+    """Cross-entropy plus the soft Dice loss of the classes after the first, pooled over the batch.
 
-    def __init__(self, *, dice_weight: float = 1.0) -> None:
+    Args:
+        dice_weight: The factor on the Dice loss.
+        total: Where processes share a batch, sums a tensor over them.
+    """
+
+    def __init__(
+        self, *, dice_weight: float = 1.0, total: Callable[[torch.Tensor], torch.Tensor] = torch.clone
+    ) -> None:
         super().__init__()
-        self.dice_weight = dice_weight
+        self.dice_weight, self.total = dice_weight, total
 
     def forward(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         logits, one_hot, counted = _prepare(logits, labels)
         log_probability = logits.log_softmax(1)
-        cross_entropy = -(log_probability * one_hot).sum() / counted.sum().clamp(min=1)
-        predicted, actual = log_probability[:, 1:].exp() * counted, one_hot[:, 1:]
-        dice = (2 * (predicted * actual).sum((0, 2, 3)) + 1) / ((predicted + actual).sum((0, 2, 3)) + 1)
-        return cross_entropy + self.dice_weight * (1 - dice.mean())
+        probability = log_probability.exp() * counted
+        terms = log_probability * one_hot, probability * one_hot, probability, one_hot
+        likelihood, shared, predicted, actual = self.total(torch.stack([term.sum((0, 2, 3)) for term in terms]))
+        dice = (2 * shared[1:] + 1) / (predicted[1:] + actual[1:] + 1)
+        return -likelihood.sum() / actual.sum().clamp(min=1) + self.dice_weight * (1 - dice.mean())

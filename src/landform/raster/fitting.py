@@ -87,7 +87,7 @@ def fit_scene(
 def _in_units_of(scene: Scene, scaling: Scaling, is_light: list[bool]) -> Scene:
     """Converts between reflectance, Sentinel-2's counts and a dataset's own divisors."""
     light = np.array([flag and band.source is not None for flag, band in zip(is_light, scene.bands, strict=True)])
-    if scene.eight_bit or scaling.eight_bit or not light.any():
+    if scene.eight_bit or scaling.eight_bit or scaling.relative or not light.any():
         return scene
     stated = all(band.scale < 1e-3 for band, flag in zip(scene.bands, light, strict=True) if flag)
     factors = np.where(light & stated, _COUNTS_A_REFLECTANCE, 1.0)

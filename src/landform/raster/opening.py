@@ -1,5 +1,6 @@
 """Opens rasters through GDAL, and turns its failures into errors that name the file."""
 
+import math
 import os
 import warnings
 from collections.abc import Callable, Iterator
@@ -18,10 +19,13 @@ from landform.raster.grid import Grid, Window
 
 MAX_PIXELS = 10**12
 MAX_BANDS = 1024
+MAX_BLOCK_BYTES = 1 << 30  # GDAL reads a whole tile or strip to give one pixel of it.
+_LARGE, _MOST_PIXELS_A_BYTE = 1 << 30, 1000
 
 GDAL_SETTINGS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # Listing a folder of chips for each one would be quadratic.
     "GDAL_CACHEMAX": 64 << 20,  # The default is a share of all memory.
+    "GDAL_VRT_ENABLE_PYTHON": "NO",  # A VRT file may hold code.
     # Otherwise a truncated picture reads without an error.
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
@@ -46,6 +50,11 @@ def open_raster(path: str) -> Iterator[Any]:
                     f"pixels; expected 1 to "
                     f"{MAX_BANDS} bands and at most {MAX_PIXELS:.0e} pixels. Export the part that you need."
                 )
+            if (size := _block_bytes(dataset)) > MAX_BLOCK_BYTES:
+                raise InputError(
+                    f"{display_name(path)} is stored in blocks of {size:,} bytes; expected at most "
+                    f"{MAX_BLOCK_BYTES:,}. Save it with tiles."
+                )
             if dataset.transform.is_identity and dataset.gcps[1]:
                 needs_mask = all(flags == [rasterio.enums.MaskFlags.all_valid] for flags in dataset.mask_flag_enums)
                 dataset = stack.enter_context(WarpedVRT(dataset, src_crs=dataset.gcps[1], add_alpha=needs_mask))
@@ -56,6 +65,25 @@ def open_raster(path: str) -> Iterator[Any]:
             f"Cannot read {display_name(path)} as a raster: {cause}. "
             "Expected a whole GeoTIFF, PNG, JPEG or other file that GDAL opens."
         ) from error
+
+
+def _block_bytes(dataset: Any) -> int:
+    bands = dataset.count if dataset.interleaving == rasterio.enums.Interleaving.pixel else 1
+    return math.prod(dataset.block_shapes[0]) * bands * np.dtype(dataset.dtypes[0].removeprefix("complex_")).itemsize
+
+
+def check_size_is_real(dataset: Any, path: str) -> None:
+    """Raises if a header claims far more imagery than its files can hold. Reading through that would take hours."""
+    if (pixels := dataset.width * dataset.height) <= _LARGE or not all(map(os.path.isfile, dataset.files)):
+        return
+    files = [Path(name) for name in dataset.files]
+    if len(files) > 1 and dataset.driver == "VRT":  # A mosaic may be mostly gaps.
+        return
+    if files and pixels > _MOST_PIXELS_A_BYTE * (size := sum(file.stat().st_size for file in files)):
+        raise InputError(
+            f"{display_name(path)} claims {dataset.width:,} x {dataset.height:,} pixels in {size:,} bytes; expected "
+            f"a byte for each {_MOST_PIXELS_A_BYTE:,} pixels. It is damaged or empty. Export the part with imagery."
+        )
 
 
 @contextmanager

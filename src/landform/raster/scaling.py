@@ -23,6 +23,8 @@ class Scaling(BaseModel):
     eight_bit: bool
     # For a dataset of rescaled values: what Sentinel-2's counts, degrees of slope and metres were divided by.
     divisors: list[PositiveFloat] | None = None
+    # Each input gives its own mean and deviation, so that its units, brightness and haze do not matter.
+    relative: bool = False
 
     @classmethod
     def from_sample(cls, sample: np.ndarray, *, eight_bit: bool) -> Self:
@@ -40,7 +42,7 @@ class Scaling(BaseModel):
 
     def suits(self, other: "Scaling") -> bool:
         """Whether imagery with the other's statistics is in the same units."""
-        if other.eight_bit and self.eight_bit:
+        if self.relative or (other.eight_bit and self.eight_bit):
             return True
         seen_high, high = (np.maximum(np.abs(scaling.low), np.abs(scaling.high)) for scaling in (self, other))
         # Cloud and shadow change values severalfold; other units change them more, or pass the 8-bit limit.

@@ -11,7 +11,7 @@ from landform.errors import InputError
 from landform.files import PathLike
 from landform.raster.clouds import Clouds
 from landform.raster.grid import Grid, Window
-from landform.raster.opening import display_name, grid_of, open_raster, palette_of
+from landform.raster.opening import check_size_is_real, display_name, grid_of, open_raster, palette_of
 from landform.raster.reading import Pixels, finite_pixels, read_file
 from landform.raster.terrain import Terrain
 
@@ -52,6 +52,7 @@ class Scene:
                 raise InputError(
                     f"{display_name(path)} holds complex numbers; expected real ones. Convert it to amplitudes."
                 )
+            check_size_is_real(dataset, path)
             if palette_of(dataset):
                 stored = tuple(Band(number, name, path, number) for number, name in enumerate(RGB, 1))
             else:

@@ -19,6 +19,7 @@ from landform.raster.grid import Grid, Window, transformer
 from landform.raster.opening import display_name
 
 logger = logging.getLogger(__name__)
+MAX_ARCHIVE_BYTES = 1 << 32
 INVENTORY_LAYERS = {"landslides", "footprint"}
 
 
@@ -33,6 +34,10 @@ def _layers(path: str) -> dict[str, tuple[str, str | None]]:
         # GDAL does not look into an archive's folders.
         with zipfile.ZipFile(path) as archive:
             members = [name for name in archive.namelist() if name.lower().endswith(".shp") and "__MACOSX" not in name]
+            if (size := sum(member.file_size for member in archive.infolist())) > MAX_ARCHIVE_BYTES:
+                raise InputError(
+                    f"{path} unpacks to {size:,} bytes; expected at most {MAX_ARCHIVE_BYTES:,}. Unpack it."
+                )
         if members:
             return {name[:-4]: (f"/vsizip/{Path(path).absolute().as_posix()}/{name}", None) for name in members}
     return {name: (path, name) for name, geometry in pyogrio.list_layers(path) if geometry}

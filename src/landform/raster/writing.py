@@ -1,16 +1,19 @@
 """Writes 8-bit Cloud-Optimized GeoTIFFs a block at a time."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import rasterio
 import rasterio.shutil
-from rasterio.errors import NotGeoreferencedWarning
+from pyogrio.errors import DataLayerError, DataSourceError
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
-from landform.raster.grid import Grid
+from landform.raster.grid import Grid, Window
 from landform.raster.opening import GDAL_SETTINGS
 
 NODATA = 255
@@ -18,10 +21,26 @@ Colour = tuple[int, int, int, int]
 
 
 @contextmanager
+def writing(name: object) -> Iterator[None]:
+    """Turns GDAL's failures to write into an `OSError`, which is what any other write would raise."""
+    try:
+        yield
+    except (RasterioError, CPLE_BaseError, DataSourceError, DataLayerError) as error:
+        cause = " ".join(str(error.__cause__ or error).split())[-200:].rstrip(".")
+        raise OSError(f"Cannot write {name}: {cause}. Is the disk full?") from error
+
+
+@contextmanager
 def write_cog(
-    path: Path, grid: Grid, names: Sequence[str], *, scale: float = 1, colours: Sequence[Colour] | None = None
-) -> Iterator[Any]:
-    """A dataset to write windows into, with one band for each name, which becomes a COG at `path`.
+    path: Path,
+    grid: Grid,
+    names: Sequence[str],
+    *,
+    scale: float = 1,
+    colours: Sequence[Colour] | None = None,
+    tags: Mapping[str, str] | None = None,
+) -> Iterator[Callable[[Window, np.ndarray], None]]:
+    """A function that takes a window and its values, [H, W] or [bands, H, W]. They become a COG at `path`.
 
     Args:
         path: The file to make.
@@ -29,21 +48,36 @@ def write_cog(
         names: Band descriptions.
         scale: What a GIS multiplies stored values by.
         colours: RGBA for each value, if the values are categories.
+        tags: Metadata of the first band.
     """
-    draft = path.with_suffix(".draft")
+    draft, checksums = path.with_suffix(".draft"), dict[Window, int]()
     profile = {"height": grid.height, "width": grid.width, "transform": grid.transform, "crs": grid.crs}
-    layout = {"tiled": True, "compress": "zstd", "zstd_level": 1, "bigtiff": "if_safer", "photometric": "minisblack"}
-    with rasterio.Env(**GDAL_SETTINGS), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-        if colours:
-            layout["photometric"] = "palette"
+    layout = {"tiled": True, "compress": "zstd", "zstd_level": 1, "bigtiff": "if_safer"}
+    layout["photometric"] = "palette" if colours else "minisblack"
+
+    def write(window: Window, values: np.ndarray) -> None:
+        values = np.ascontiguousarray(values, np.uint8).reshape(-1, *window.shape)
+        dataset.write(values, window=window.for_rasterio())
+        checksums[window] = zlib.crc32(values.data)
+
+    with (
+        writing(path.name),
+        rasterio.Env(**GDAL_SETTINGS),
+        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+    ):
         with rasterio.open(
             draft, "w", "GTiff", count=len(names), dtype="uint8", nodata=NODATA, **profile, **layout
         ) as dataset:
             dataset.descriptions, dataset.scales = names, [scale] * len(names)
+            dataset.update_tags(1, **tags or {})
             if colours:
                 dataset.write_colormap(1, dict(enumerate(colours)))
-            yield dataset
+            yield write
         resampling = "nearest" if colours else "average"
         options = {"compress": "deflate", "bigtiff": "if_safer", "num_threads": "all_cpus", "resampling": resampling}
         rasterio.shutil.copy(draft, path, driver="COG", **options)
-        rasterio.shutil.delete(draft)
+        draft.unlink()
+        # A write that fails as GDAL closes a file raises nothing, and would read as nodata.
+        with rasterio.open(path, num_threads="all_cpus") as written:
+            if any(zlib.crc32(written.read(window=at.for_rasterio())) != known for at, known in checksums.items()):
+                raise RasterioError("it does not read back as it was written")

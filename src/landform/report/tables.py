@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import html
 import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -52,6 +53,12 @@ def escape_markdown(text: str) -> str:
 def as_markdown(rows: Rows) -> str:
     header, *body = ([escape_markdown(cell) for cell in cells] for cells in as_cells(rows))
     return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *body])
+
+
+def as_html(rows: Rows) -> str:
+    header, *body = ([html.escape(cell) for cell in cells] for cells in as_cells(rows))
+    lines = [f"<th>{'</th><th>'.join(header)}</th>", *(f"<td>{'</td><td>'.join(cells)}</td>" for cells in body)]
+    return f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>"
 
 
 def as_text(rows: Rows) -> str:

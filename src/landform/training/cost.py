@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
 
-from landform.training.loop import Trainer
+from landform.training.trainer import Trainer
 
 Shape = Sequence[int]
 MOST_CALLS = 20

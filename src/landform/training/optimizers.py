@@ -1,5 +1,6 @@
 """Optimisers for a recipe."""
 
+import itertools
 from collections import defaultdict
 from typing import Any
 
@@ -7,6 +8,7 @@ import torch
 from torch import nn
 
 from landform.devices import prefers_bfloat16
+from landform.models.registry import pretrainable
 from landform.training.recipe import Recipe
 
 
@@ -51,7 +53,10 @@ def _orthogonalised(matrices: torch.Tensor) -> torch.Tensor:
 
 
 def make_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    """Muon, if chosen, takes the hidden weight matrices, and AdamW the rest."""
+    """Muon, if chosen, takes the hidden weight matrices, and AdamW the rest.
+
+    A timm encoder is left to AdamW, and its groups get a `rate_share`.
+    """
     modules, parameters = list(network.modules()), list(network.parameters())
     weights = {module.weight for module in modules if isinstance(module, nn.Linear | nn.Conv2d)}
     norms = {
@@ -60,17 +65,17 @@ def make_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Opti
         if isinstance(module, nn.LayerNorm | nn.GroupNorm | nn.BatchNorm2d)
         for p in module.parameters()
     }
-    decayed = set(parameters) - {"weights": set(parameters) - weights, "all-but-norms": norms}.get(
-        recipe.decay_on, set()
-    )
+    exempt = {"weights": set(parameters) - weights, "all-but-norms": norms}.get(recipe.decay_on, set())
+    encoder = {p for part in pretrainable(network) if part is not network for p in part.parameters()}
     # First, last and depthwise layers have a short side.
-    hidden = {weight for weight in weights if recipe.optimizer == "muon" and min(weight.shape[:2]) >= 24}
+    hidden = {weight for weight in weights - encoder if recipe.optimizer == "muon" and min(weight.shape[:2]) >= 24}
     groups = [
         {
-            "params": [p for p in parameters if p not in hidden and (p in decayed) == decays],
+            "params": [p for p in parameters if p not in hidden and (p not in exempt, p in encoder) == (decays, early)],
             "weight_decay": recipe.weight_decay * decays,
+            "rate_share": recipe.encoder_rate if early else 1,
         }
-        for decays in (True, False)
+        for decays, early in itertools.product((True, False), repeat=2)
     ]
     optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, fused=True)]
     if hidden:

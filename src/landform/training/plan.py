@@ -1,7 +1,8 @@
 """Derives what to train, and for how long, from the data and the device."""
 
+import logging
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -15,15 +16,17 @@ from landform.data.summary import Part, Summary
 from landform.devices import prefers_bfloat16
 from landform.errors import InputError
 from landform.models.presets import PRESETS, Task
-from landform.models.registry import preset_of, resolve_options
+from landform.models.registry import preset_of, pretrained_part, resolve_options
 from landform.raster.scaling import Scaling
 from landform.raster.scene import RGB
 from landform.training.recipe import Recipe
 from landform.training.tasks import Data
 
+logger = logging.getLogger(__name__)
 DEFAULT_EPOCHS = 40
 DEFAULT_STEPS = 600, 20_000  # The least and the most.
 _RATES = {"muon": 3e-3, "adamw": 1e-3}
+_FAMILIES = {"segmentation": "dca-unet", "classification": "dvit"}
 _IMAGENET = {"mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375]}
 
 
@@ -44,6 +47,7 @@ class Plan(BaseModel):
     precision: Literal["bf16-mixed", "32-true"]
     model: ModelInfo
     validation_pieces: list[str]
+    request: dict[str, Any] | None = None  # What a command must ask for to carry this run on.
 
     def budget(self) -> str:
         limits = (self.recipe.steps, "steps"), (self.minutes, "minutes")
@@ -87,8 +91,7 @@ def check_settings(recipe: Recipe, source: Source, *, minutes: float | None, see
             f"{recipe.model} is a model for {preset.task}, but {source.name} is a dataset for {task}. Choose "
             f"another --model."
         )
-    if recipe.model:
-        resolve_options(recipe.model, 128, recipe.model_options)
+    resolve_options(recipe.model or _FAMILIES[task], 128, recipe.model_options)
     if task == "classification" and recipe.loss not in (None, "cross-entropy"):
         raise InputError(f"The recipe's loss is {recipe.loss}; a classifier needs cross-entropy.")
     if task == "segmentation" and recipe.classes:
@@ -138,14 +141,43 @@ def load_data(source: Source, recipe: Recipe, device: torch.device, start: Train
     )
 
 
-def _complete(recipe: Recipe, task: Task, summary: Summary, device: torch.device, timed: bool) -> Recipe:
+def wants_weights(model: str, recipe: Recipe) -> bool:
+    if recipe.pretrained is not None:
+        return recipe.pretrained
+    baseline = model in PRESETS and "architecture" in PRESETS[model].options  # The paper trains those from scratch.
+    return not baseline and pretrained_part(model, recipe.model_options) is not None
+
+
+def _starting_point(recipe: Recipe, task: Task, device: torch.device) -> tuple[str, bool]:
+    """The model, and whether it starts from published weights."""
+    own = recipe.model or f"{_FAMILIES[task]}-{'small' if device.type == 'cuda' else 'tiny'}"
+    model = recipe.model or f"{_FAMILIES[task]}-resnet18"
+    if not wants_weights(model, recipe):
+        return own, False
+    if recipe.pretrained:
+        return model, True
+    from landform.models.pretrained import fetch_weights  # timm takes seconds to import.
+
+    part = str(pretrained_part(model, recipe.model_options))
+    try:
+        fetch_weights(part)
+    except InputError as error:
+        cause = type(error.__cause__).__name__ if error.__cause__ else "timm has none"
+        logger.warning("Cannot download pretrained weights for %s (%s), so %s starts from scratch.", part, cause, own)
+        return own, False
+    return model, True
+
+
+def _complete(
+    recipe: Recipe, task: Task, summary: Summary, device: torch.device, timed: bool, processes: int
+) -> Recipe:
     """The recipe with all that it left open."""
     segments = task == "segmentation"
-    model = recipe.model or f"{'dca-unet' if segments else 'dvit'}-{'small' if device.type == 'cuda' else 'tiny'}"
-    pretrained = model not in PRESETS if recipe.pretrained is None else recipe.pretrained
-    # Muon's full-size updates would wash out pretrained weights.
-    optimizer = recipe.optimizer or ("adamw" if pretrained else "muon")
-    batch_size = recipe.batch_size or (8 if segments else 32)
+    model, pretrained = _starting_point(recipe, task, device)
+    # Muon's full-size updates would wash out a network that is pretrained throughout.
+    whole = pretrained and "architecture" in preset_of(model).options
+    optimizer = recipe.optimizer or ("adamw" if whole else "muon")
+    batch_size = recipe.batch_size or processes * max(2, math.ceil((8 if segments else 32) / processes))
     steps, steps_an_epoch = recipe.steps, summary.crops_an_epoch / batch_size
     if steps is None and recipe.epochs:
         steps = math.ceil(recipe.epochs * steps_an_epoch)
@@ -160,7 +192,7 @@ def _complete(recipe: Recipe, task: Task, summary: Summary, device: torch.device
         steps=steps,
         optimizer=optimizer,
         learning_rate=recipe.learning_rate or _RATES[optimizer],
-        views=recipe.views or (4 if recipe.augmentation.flip and recipe.augmentation.turn and not segments else 1),
+        views=recipe.views or (4 if recipe.augmentation.flip and recipe.augmentation.turn else 1),
         loss=recipe.loss or ("dice-cross-entropy" if segments else "cross-entropy"),
         augmentation=recipe.augmentation.model_copy(update={"zoom": zoom}),
     )
@@ -171,8 +203,8 @@ def _scaling(recipe: Recipe, summary: Summary, start: TrainedModel | None) -> Sc
     if start:
         fresh = summary.scaling.model_copy(update={"divisors": start.scaling.divisors})
         return start.scaling if start.scaling.suits(fresh) else fresh
-    if recipe.scaling == "data":
-        return summary.scaling
+    if recipe.scaling != "imagenet":
+        return summary.scaling.model_copy(update={"relative": recipe.scaling == "relative"})
     if tuple(summary.bands) != RGB or not summary.scaling.eight_bit:
         raise InputError(
             f"The recipe's ImageNet scaling needs 8-bit RGB; the bands are {', '.join(summary.bands)}. Set "
@@ -190,10 +222,11 @@ def make_plan(
     minutes: float | None,
     seed: int,
     start: TrainedModel | None = None,
+    processes: int = 1,
 ) -> Plan:
     summary = data.summary
     task: Task = "segmentation" if isinstance(data, SegmentationData) else "classification"
-    recipe = _complete(recipe, task, summary, device, timed=minutes is not None)
+    recipe = _complete(recipe, task, summary, device, minutes is not None, processes)
     model = str(recipe.model)
     shared = (
         "bands",

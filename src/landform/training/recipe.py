@@ -14,7 +14,7 @@ from landform.data.manifest import KINDS, Kind
 from landform.errors import InputError
 from landform.files import PathLike
 
-MAX_RECIPE_BYTES = 1 << 16
+MAX_RECIPE_BYTES, MAX_RECIPE_DEPTH = 1 << 16, 8
 _BUILT_IN = resources.files(__package__) / "recipes"
 
 
@@ -25,11 +25,11 @@ class Recipe(BaseModel):
 
     model: str | None = None
     model_options: dict[str, Any] = {}
-    pretrained: bool | None = None  # By default, only for models that are named as in timm.
+    pretrained: bool | None = None  # By default, for timm's names and encoders, if their weights can be had.
     precision: Literal["auto", "float32"] = "auto"
 
     window: int | None = Field(default=None, ge=8, le=4096)  # The side of training inputs, in pixels.
-    scaling: Literal["data", "imagenet"] = "data"
+    scaling: Literal["data", "relative", "imagenet"] = "data"
     classes: list[str] | None = None  # The class folders to use.
     synthetic: tuple[Kind, ...] = KINDS  # The kinds of synthetic image to train on.
     validation_share: float = Field(default=0.1, gt=0, le=0.45)  # For class folders without a validation split.
@@ -43,6 +43,7 @@ class Recipe(BaseModel):
     validations: PositiveInt = 8
     optimizer: Literal["muon", "adamw"] | None = None
     learning_rate: PositiveFloat | None = None
+    encoder_rate: PositiveFloat = 1 / 3  # The share of that which a timm encoder gets.
     schedule: Literal["linear", "constant"] = "linear"
     warmup: float = Field(default=0.03, ge=0, lt=1)  # The share of the schedule in which the rate rises.
     weight_decay: float = Field(default=0.05, ge=0)
@@ -54,7 +55,7 @@ class Recipe(BaseModel):
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)  # For classifiers.
     auxiliary_weight: float = Field(default=0.4, ge=0)
 
-    views: Literal[1, 4] | None = None  # The orientations that a classifier averages when it is applied.
+    views: Literal[1, 2, 4, 8] | None = None  # The orientations that are averaged when the model is applied.
     choose_threshold: bool = True  # On validation data; otherwise 0.5.
     overlap: float = Field(default=0.25, ge=0, le=0.9)  # Of sliding windows, when the model is applied.
     blending: Literal["gaussian", "mean-logits"] = "gaussian"
@@ -100,7 +101,12 @@ def load_recipe(source: Recipe | PathLike | None) -> Recipe:
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses aliases, which can grow without bound, and repeated keys, of which YAML would keep the last."""
+    """Refuses depth and aliases, which can grow without bound, and repeated keys, of which YAML would keep the last."""
+
+    def fetch_more_tokens(self) -> None:
+        if self.flow_level + len(self.indents) > MAX_RECIPE_DEPTH:
+            raise yaml.YAMLError(f"it is nested more than {MAX_RECIPE_DEPTH} deep")
+        super().fetch_more_tokens()
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):
@@ -128,7 +134,7 @@ def _settings(source: str) -> dict[str, Any]:
         )
     try:
         settings = yaml.load(content, _Loader)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"Cannot read {source} as YAML in UTF-8: {' '.join(str(error).split())[:200]}") from error
     if not isinstance(settings, dict):
         raise InputError(f"{source} holds no settings; expected lines such as 'learning_rate: 0.001'.")

@@ -7,6 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from landform.checkpoint import BEST, LAST, TrainedModel
+from landform.errors import InputError
 from landform.files import staged
 from landform.training.plan import Plan
 
@@ -21,22 +22,42 @@ class Run:
     Attributes:
         folder: Where it is. `landform.load(run.folder)` gives the best model.
         plan: What was decided before training.
-        main_score: The validation score that picks the best weights.
         history: For each validation: step, seconds, learning rate, training loss, threshold and scores.
     """
 
     folder: Path
     plan: Plan = field(repr=False)
-    main_score: str = field(repr=False)
     history: list[dict[str, float]] = field(default_factory=list, repr=False)
 
     def __fspath__(self) -> str:
         return str(self.folder)
 
+    @staticmethod
+    def read(folder: Path) -> "Run":
+        try:
+            with (folder / METRICS).open(newline="", encoding="utf-8-sig") as file:
+                rows = [{key: float(cell) for key, cell in row.items()} for row in csv.DictReader(file)]
+            return Run(folder, Plan.model_validate_json((folder / PLAN).read_bytes()), rows)
+        except (ValueError, TypeError, KeyError) as error:
+            raise InputError(
+                f"The run in {folder} is finished, but its {METRICS} or {PLAN} was changed since."
+            ) from error
+
+    def __post_init__(self) -> None:
+        self.history = [row | {"step": int(row["step"])} for row in self.history]
+
+    @property
+    def main_score(self) -> str:
+        """The validation score that picks the best weights."""
+        return "f1" if self.plan.model.task == "segmentation" else "oa"
+
     @property
     def best(self) -> dict[str, float]:
         """The row of `history` with the best weights; the later of equals."""
         return max(reversed(self.history), key=lambda row: row[self.main_score])
+
+    def _repr_png_(self) -> bytes:
+        return (self.folder / CURVES).read_bytes()
 
     def begin(self) -> None:
         """Saves the plan, unless an earlier run is there: that stays whole until there are weights to replace it."""
@@ -44,8 +65,13 @@ class Run:
             with staged(self.folder) as draft:
                 self._write_plan(draft)
 
-    def record(self, row: dict[str, float], model: TrainedModel) -> None:
-        self.history.append(row)
+    def record(self, model: TrainedModel) -> None:
+        """Writes the files for the last row of `history`, which `model` must be at."""
+        row = self.history[-1]
+        scores = {name: row[name] for name in self._score_names()}
+        model.info = model.info.model_copy(
+            update={"threshold": row["threshold"], "step": row["step"], "validation": scores}
+        )
         with staged(self.folder) as draft:
             self._write_plan(draft)
             model.save(draft / LAST)
@@ -57,6 +83,10 @@ class Run:
                 writer.writerows(self.history)
             self._draw_curves(draft / CURVES)
 
+    def _score_names(self) -> list[str]:
+        names = list(self.history[0])
+        return names[names.index("threshold") + 1 :]
+
     def _write_plan(self, folder: Path) -> None:
         (folder / PLAN).write_text(
             self.plan.model_dump_json(indent=2, exclude={"model": {"trained_on", "validated_on"}}), encoding="utf-8"
@@ -66,7 +96,7 @@ class Run:
         figure = Figure(figsize=(9, 3.4))
         figure.subplots_adjust(0.07, 0.15, 0.98, 0.9)
         steps = [row["step"] for row in self.history]
-        panels = {"Training loss": ["loss"], "Validation": list(self.history[0])[5:]}
+        panels = {"Training loss": ["loss"], "Validation": self._score_names()}
         for axes, (title, names) in zip(figure.subplots(1, 2), panels.items(), strict=True):
             for name in names:
                 axes.plot(steps, [row[name] for row in self.history], marker=".", label=name)

@@ -7,20 +7,22 @@ class Schedule:
     """Ends after `steps` or at `deadline` (a `time.monotonic` value), whichever comes first.
 
     The clock starts after the first step, which may compile kernels, and stops early enough for one more
-    validation.
+    validation. A run that carries on gives the `step` and the `progress` that it had reached.
     """
 
-    def __init__(self, *, steps: int | None, deadline: float | None) -> None:
-        self.step, self.progress, self.reserve = 0, 0.0, 0.0
-        self._steps, self._deadline, self._start = steps, deadline, 0.0
+    def __init__(self, *, steps: int | None, deadline: float | None, step: int = 0, progress: float = 0) -> None:
+        self.step, self.progress, self.reserve = step, progress, 0.0
+        self._steps, self._deadline, self._before = steps, deadline, progress
+        self._start: float | None = None
 
     def advance(self) -> None:
         self.step += 1
         now = time.monotonic()
-        if self.step == 1:
+        if self._start is None:
             self._start = now
         if self._steps is not None:
             self.progress = max(self.progress, self.step / self._steps)
         if self._deadline is not None:
             end = self._deadline - self.reserve
-            self.progress = max(self.progress, 1 if now >= end else (now - self._start) / (end - self._start))
+            passed = 1 if now >= end else self._before + (1 - self._before) * (now - self._start) / (end - self._start)
+            self.progress = max(self.progress, passed)

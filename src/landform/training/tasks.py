@@ -14,23 +14,26 @@ from landform.metrics.confusion import classification_scores, confusion_matrix, 
 from landform.metrics.threshold import LEVELS, best_threshold, to_levels
 from landform.nn import DiceCrossEntropyLoss, FocalLoss
 from landform.training.recipe import Recipe
+from landform.training.team import Team
 
 Network = Callable[..., Any]
 Predict = Callable[[torch.Tensor], torch.Tensor]  # From unscaled images to logits.
 
 
 class Segmentation:
-    main_score = "f1"
-
-    def __init__(self, data: SegmentationData, recipe: Recipe) -> None:
-        self.data, self.recipe, self.batch_size = data, recipe, recipe.batch_size or 2
-        self._loss: torch.nn.Module = DiceCrossEntropyLoss(dice_weight=float(recipe.loss == "dice-cross-entropy"))
+    def __init__(self, data: SegmentationData, recipe: Recipe, team: Team) -> None:
+        self.data, self.recipe, self.team, self.batch_size = data, recipe, team, recipe.batch_size or 2
+        self._loss: torch.nn.Module = DiceCrossEntropyLoss(
+            dice_weight=float(recipe.loss == "dice-cross-entropy"), total=team.total
+        )
         if recipe.loss == "focal":
             self._loss = FocalLoss(channel_weights=[0.1] + [1.0] * (len(data.classes) - 1))
 
-    def batches(self, seed: int) -> Iterator[Batch]:
+    def batches(self, seed: int, first: int = 0) -> Iterator[Batch]:
         share, zoom = self.recipe.foreground_share, self.recipe.augmentation.zoom or (1, 1)
-        return self.data.training_batches(self.batch_size, seed, foreground_share=share, zoom=zoom)
+        return self.data.training_batches(
+            self.batch_size, seed, foreground_share=share, zoom=zoom, first=first, share=self.team.share
+        )
 
     def loss(self, network: Network, images: torch.Tensor, batch: Batch) -> torch.Tensor:
         if getattr(network, "has_own_loss", False):
@@ -46,39 +49,40 @@ class Segmentation:
         classes = len(self.data.classes)
         by_level = classes == 2 and self.recipe.choose_threshold
         counts = np.zeros((classes, LEVELS + 1 if by_level else classes), dtype=np.int64)
-        for batch in self.data.validation_batches(self.batch_size):
+        for batch in self.data.validation_batches(self.batch_size, self.team.share):
             probabilities = predict(batch["image"]).softmax(1).cpu().numpy()
             predicted = to_levels(probabilities[:, 1]) if by_level else probabilities.argmax(axis=1)
             counts += confusion_matrix(batch["mask"].numpy(), predicted, *counts.shape)
+        counts = self.team.total(torch.from_numpy(counts)).numpy()
         threshold, matrix = best_threshold(counts) if by_level else (0.5, counts)
         return segmentation_scores(matrix), threshold
 
 
 class Classification:
-    main_score = "oa"
+    def __init__(self, data: ClassificationData, recipe: Recipe, team: Team) -> None:
+        self.data, self.recipe, self.team, self.batch_size = data, recipe, team, recipe.batch_size or 2
 
-    def __init__(self, data: ClassificationData, recipe: Recipe) -> None:
-        self.data, self.recipe, self.batch_size = data, recipe, recipe.batch_size or 2
-
-    def batches(self, seed: int) -> Iterator[Batch]:
-        return self.data.training_batches(self.batch_size, seed, zoom=self.recipe.augmentation.zoom or (1, 1))
+    def batches(self, seed: int, first: int = 0) -> Iterator[Batch]:
+        return self.data.training_batches(
+            self.batch_size, seed, zoom=self.recipe.augmentation.zoom or (1, 1), first=first, share=self.team.share
+        )
 
     def loss(self, network: Network, images: torch.Tensor, batch: Batch) -> torch.Tensor:
         return functional.cross_entropy(network(images), batch["label"], label_smoothing=self.recipe.label_smoothing)
 
     def validate(self, predict: Predict) -> tuple[dict[str, float], float]:
-        matrices = [
-            confusion_matrix(
-                batch["label"].numpy(), predict(batch["image"]).argmax(1).cpu().numpy(), len(self.data.classes)
-            )
-            for batch in self.data.validation_batches(self.batch_size, self.recipe.augmentation.usual_zoom)
-        ]
-        return classification_scores(np.sum(matrices, axis=0)), 0.5
+        classes, zoom = len(self.data.classes), self.recipe.augmentation.usual_zoom
+        counts = np.zeros((classes, classes), dtype=np.int64)
+        for batch in self.data.validation_batches(self.batch_size, zoom, self.team.share):
+            counts += confusion_matrix(batch["label"].numpy(), predict(batch["image"]).argmax(1).cpu().numpy(), classes)
+        return classification_scores(self.team.total(torch.from_numpy(counts)).numpy()), 0.5
 
 
 Data = SegmentationData | ClassificationData
 Task = Segmentation | Classification
 
 
-def task_for(data: Data, recipe: Recipe) -> Task:
-    return Segmentation(data, recipe) if isinstance(data, SegmentationData) else Classification(data, recipe)
+def task_for(data: Data, recipe: Recipe, team: Team) -> Task:
+    return (
+        Segmentation(data, recipe, team) if isinstance(data, SegmentationData) else Classification(data, recipe, team)
+    )

@@ -15,10 +15,11 @@ from landform.data.folders import subfolders
 from landform.data.manifest import ACCEPTED, KINDS, MANIFEST, Header, Record, read_manifest
 from landform.devices import choose_device
 from landform.errors import InputError
-from landform.files import PathLike, check_output, staged
+from landform.files import PARTIAL, PathLike, check_output, staged
 from landform.metrics.kid import kernel_distance
 from landform.progress import track
-from landform.report.tables import Rows, write_csv
+from landform.report.tables import Rows, as_html, write_csv
+from landform.resuming import locked, remove_drafts
 from landform.synthesis.contact_sheet import contact_sheet
 from landform.synthesis.features import EXTRACTOR, Extractor
 from landform.synthesis.generator import Generator
@@ -40,6 +41,9 @@ class Augmented:
 
     folder: Path
     classes: Rows = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        return as_html(self.classes)
 
 
 def augment(
@@ -65,13 +69,19 @@ def augment(
         ) from error
     if not (settings.super_resolution or settings.diffusion):
         raise InputError("Both super-resolution and diffusion are off, so there is nothing to make.")
-    resuming = (out / MANIFEST).exists()
     if out.resolve().is_relative_to(Path(data).resolve()):
         raise InputError(f"{out} lies inside {data}, where it would be read as a class. Choose another --out.")
-    taken = [SHEET, TABLE, *(folder.name for folder in subfolders(out))] if out.is_dir() else []
+    with locked(out):
+        return _fill(out, Path(data), settings, base_url, device)
+
+
+def _fill(out: Path, data: Path, settings: Generation, base_url: str | None, device: str) -> Augmented:
+    if resuming := (out / MANIFEST).exists():
+        remove_drafts(out.rglob(f"{PARTIAL}*"))
+    taken = [SHEET, TABLE, *(folder.name for folder in subfolders(out))]
     check_output(out, taken, overwrite=resuming, remedy="Choose another --out.")
 
-    sources = Sources.of(Path(data))
+    sources = Sources.of(data)
     header = Header(data=sources.digest(), settings=settings.model_dump(mode="json"))
     generator = Generator(
         settings, out, _earlier_records(out, header) if resuming else [], base_url=base_url, device=device

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeVar
 
+import torch
 from pydantic import BaseModel, ValidationError
 
 from landform.allocator import reusing_memory
@@ -28,13 +29,16 @@ from landform.mapping.segmenter import Segmenter
 from landform.raster.bands import BandChoice
 from landform.report.comparison import ComparisonReport, Result
 from landform.report.figures import grid_figure
-from landform.report.tables import Rows
+from landform.report.tables import Rows, as_html
+from landform.resuming import locked, stored_request
 from landform.training.ablation import ablation_arms
+from landform.training.completion import complete_run, training_request
 from landform.training.cost import measure_cost
-from landform.training.loop import Trainer
-from landform.training.plan import Plan, check_settings, load_data, make_plan
+from landform.training.plan import Plan, check_settings, load_data, make_plan, wants_weights
 from landform.training.recipe import Recipe, load_recipe
+from landform.training.run import PLAN
 from landform.training.tasks import Data
+from landform.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 SETTINGS, RESULT = "comparison.json", "result.json"
@@ -77,6 +81,9 @@ class Comparison:
     summary: Rows = field(repr=False)
     table: Rows = field(repr=False)
 
+    def _repr_html_(self) -> str:
+        return as_html(self.table)
+
 
 def compare(
     data: PathLike,
@@ -94,7 +101,7 @@ def compare(
 ) -> Comparison:
     """Trains each model with each seed on one dataset, scores them on its test split, and writes a report.
 
-    Calling it again keeps the runs that finished, so it carries on after a stop, or adds models or seeds.
+    Calling it again carries on where it stopped, or adds models or seeds.
 
     Args:
         data: A dataset's folder.
@@ -103,7 +110,7 @@ def compare(
         seeds: How many runs each model gets.
         recipe: Settings for all of them: a `Recipe`, a built-in one's name or a YAML file.
         bands: The bands to use, by number from 1 or by name. By default, all but alpha.
-        pretrained: Whether to start from pretrained weights. By default, only models named as in timm do.
+        pretrained: Whether to start from pretrained weights. By default, timm's models and encoders do.
         minutes: The time for each run.
         steps: The length of each run's schedule.
         ablation: For a dataset that `augment` made: trains each model without synthetic images, with each kind, with
@@ -120,7 +127,9 @@ def compare(
     for model in models:
         check_settings(shared.changed(model=model), source, minutes=minutes, seed=0)
     chosen_device = choose_device(device)
+    # A model that cannot get its weights is an error here: from scratch, it would be another entrant.
     entrants = {model: shared.changed(model=model) for model in models}
+    entrants = {model: own.changed(pretrained=wants_weights(model, own)) for model, own in entrants.items()}
     if ablation:
         entrants = ablation_arms(entrants, source.folder, timed=minutes is not None)
     check_output(
@@ -146,38 +155,43 @@ def compare(
         raise InputError(f"{data} has no whole images that training leaves out; add a test folder.")
     manifest = sha256_of(source.folder / MANIFEST) if (source.folder / MANIFEST).exists() else None
     content = repr((info.trained_on, info.validated_on, first.training, first.validation, test.digests, manifest))
-    _claim(
-        out,
-        Settings(
-            data=hashlib.sha256(content.encode()).hexdigest(),
-            recipe=shared,
-            ablation=ablation,
-            minutes=minutes,
-            device=chosen_device.type,
-        ),
-    )
-    logger.info(first.describe())
+    with locked(out):
+        _claim(
+            out,
+            Settings(
+                data=hashlib.sha256(content.encode()).hexdigest(),
+                recipe=shared,
+                ablation=ablation,
+                minutes=minutes,
+                device=chosen_device.type,
+            ),
+        )
+        logger.info(first.describe())
 
-    results: dict[str, list[Result]] = {name: [] for name in entrants}
-    for number, (name, seed) in enumerate(itertools.product(entrants, range(seeds)), 1):
-        folder, earlier = out / _folder_name(name) / f"seed-{seed}", results[name]
-        done = (folder / RESULT).exists()
-        logger.info("Run %d of %d: %s, seed %d%s", number, len(entrants) * seeds, name, seed, ", is done." * done)
-        if done:
-            earlier.append(_read(Result, folder / RESULT))
-        else:
-            # All get the first one's steps, or more images would also mean more training.
-            own = entrants[name].changed(steps=first.recipe.steps)
-            earlier.append(_run(name, plan_for(own, seed), dataset(own.synthetic), test, folder, earlier))
+        results: dict[str, list[Result]] = {name: [] for name in entrants}
+        for number, (name, seed) in enumerate(itertools.product(entrants, range(seeds)), 1):
+            folder, earlier = out / _folder_name(name) / f"seed-{seed}", results[name]
+            done = (folder / RESULT).exists()
+            logger.info("Run %d of %d: %s, seed %d%s", number, len(entrants) * seeds, name, seed, ", is done." * done)
+            if done:
+                earlier.append(_read(Result, folder / RESULT))
+            else:
+                # All get the first one's steps, or more images would also mean more training.
+                own = entrants[name].changed(steps=first.recipe.steps)
+                earlier.append(_run(name, plan_for(own, seed), dataset(own.synthetic), test, folder, earlier))
 
-    report = ComparisonReport(results, task=info.task, classes=info.classes, method=_method(first, test.split, seeds))
-    examples = None
-    if isinstance(test, SegmentationTest):
-        segmenters = {model: Segmenter(load(out / _folder_name(model) / "seed-0"), device=device) for model in models}
-        examples = grid_figure(example_pictures(test.pieces, test.encoding, segmenters))
-    with staged(out) as draft:
-        report.write(draft, examples)
-    return Comparison(out, report.summary(), report.score_table())
+        report = ComparisonReport(
+            results, task=info.task, classes=info.classes, method=_method(first, test.split, seeds)
+        )
+        examples = None
+        if isinstance(test, SegmentationTest):
+            segmenters = {
+                model: Segmenter(load(out / _folder_name(model) / "seed-0"), device=device) for model in models
+            }
+            examples = grid_figure(example_pictures(test.pieces, test.encoding, segmenters))
+        with staged(out) as draft:
+            report.write(draft, examples)
+        return Comparison(out, report.summary(), report.score_table())
 
 
 def _folder_name(model: str) -> str:
@@ -215,7 +229,13 @@ def _run(
     with reusing_memory():
         # Measuring first also compiles the kernels, so that no run pays for that out of its time.
         cost = earlier[0].cost if earlier else measure_cost(Trainer(dataset, plan))
-        run = Trainer(dataset, plan).fit(folder, started=time.monotonic())
+        request = training_request(
+            dataset, plan.recipe, device=torch.device(plan.device), minutes=plan.minutes, seed=plan.seed
+        )
+        with locked(folder):
+            # The comparison's settings were checked, so whatever else is here is a run of it that was cut short.
+            replace = stored_request(folder / PLAN) != request
+            run = complete_run(folder, dataset, request, lambda: plan, started=time.monotonic(), overwrite=replace)
         if isinstance(test, SegmentationTest):
             evaluation = test.score(Segmenter(load(run), device=plan.device), shapes=True)
         else:

@@ -34,6 +34,7 @@ def evaluate(
     out: PathLike | None = None,
     threshold: float | None = None,
     overlap: float | None = None,
+    views: int | None = None,
     native_resolution: bool = False,
     device: str = "auto",
     overwrite: bool = False,
@@ -56,13 +57,14 @@ def evaluate(
             each image: green for found, red for false alarms, blue for missed. Scenes get a polygon layer too.
         threshold: The probability from which a pixel is a landslide. By default, the model's.
         overlap: The share of a side that neighbouring windows have in common.
+        views: 1, 2, 4 or 8 orientations to average. By default, the model's.
         native_resolution: Does not resample imagery to the model's pixel size.
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         overwrite: Replaces results that are already in `out`.
     """
     model = as_model(model)
     predictor = make_predictor(
-        model, device=device, threshold=threshold, overlap=overlap, native_resolution=native_resolution
+        model, device=device, threshold=threshold, overlap=overlap, views=views, native_resolution=native_resolution
     )
     source = Source(data, labels, layer, class_column, mapped_area, bands, dem, clouds)
     if source.task() != model.info.task:

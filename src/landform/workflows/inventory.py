@@ -13,7 +13,7 @@ from rasterio.crs import CRS
 
 from landform.data.labels import BINARY, Encoding, MaskFile, count_values
 from landform.errors import InputError
-from landform.files import PathLike, check_inputs_survive, check_output
+from landform.files import PathLike, check_inputs_survive, check_output, staged
 from landform.inventory.attributes import Layers
 from landform.inventory.geopackage import INVENTORY, InventoryWriter, Totals
 from landform.raster.grid import Grid, Window
@@ -21,9 +21,11 @@ from landform.raster.opening import display_name
 from landform.raster.scene import Scene
 from landform.raster.terrain import Terrain
 from landform.raster.vectors import is_vector, polygons_in_pixels, read_layer, repaired
+from landform.raster.writing import writing
 from landform.report.map_page import MapPage
 from landform.report.overviews import View
-from landform.workflows.results import INVENTORY_FILES, Map, check_inventory_options, describe_crs, finish, replacing
+from landform.resuming import REQUEST, clear_unfinished, locked
+from landform.workflows.results import INVENTORY_FILES, Map, check_inventory_options, describe_crs, finish, remove_stale
 
 logger = logging.getLogger(__name__)
 _BATCH = 50_000
@@ -51,7 +53,7 @@ def make_inventory(
         overwrite: Replaces an inventory that is already in `out`.
     """
     out, name = Path(out), Path(display_name(source)).name
-    check_output(out, INVENTORY_FILES, overwrite=overwrite)
+    check_output(out, [*INVENTORY_FILES, REQUEST], overwrite=overwrite)
     check_inputs_survive([source], out, INVENTORY_FILES)
     terrain = None if dem is None else Terrain.open(dem)
     found = _PolygonFile(source, layer, terrain) if is_vector(source) else _Mask(source, terrain)
@@ -59,10 +61,13 @@ def make_inventory(
     method = {"Source": f"{name}{f', layer {layer}' if layer else ''}; {describe_crs(found.crs)}"}
     method |= {"DEM": Path(display_name(dem)).name} if dem else {}
     method |= {"Least area": f"{min_area:,g} m²"} if min_area else {}
-    with replacing(out, INVENTORY_FILES) as draft:
+    with locked(out), staged(out) as draft, writing(out):
         totals, view = found.write(draft / INVENTORY, min_area), View(found.grid, found.extent)
         pictures = {"hillshade": view.hillshade(terrain)} if terrain else {}
-        return Map(out, finish(draft, MapPage(name, view, method, pictures, totals), formats))
+        summary = finish(draft, MapPage(name, view, method, pictures, totals), formats)
+        clear_unfinished(out)  # Or a map that carries on would replace this inventory.
+        remove_stale(out, INVENTORY_FILES, draft)
+    return Map(out, summary)
 
 
 class _Mask:

@@ -6,10 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from landform.data.colour_images import open_colour_image
-from landform.explanation.records import read_explanations
+from landform.explanation.records import mean_faithfulness, read_explanations
 from landform.explanation.rubric import parse_judgement, question
 from landform.files import PathLike, check_output, staged
 from landform.llm.asking import DEFAULT_LLM, Asker, open_llm
@@ -47,8 +45,8 @@ def judge(
     if all(row["score"] is None for row in maps):
         logger.warning("%s gave no usable reply. Name a larger model with --llm.", asker.model.name)
     models = [
-        _summary(model, [row for row in maps if row["model"] == model])
-        for model in dict.fromkeys(entry.model for entry in entries)
+        _summary(model, [row for row in maps if row["model"] == model]) | faithfulness
+        for model, faithfulness in mean_faithfulness(entries).items()
     ]
     result = {
         "format_version": 1,
@@ -66,5 +64,4 @@ def _summary(model: str, rows: list[dict[str, Any]]) -> dict[str, Any]:
     scores = [row["score"] for row in rows if row["score"] is not None]
     mean, margin = mean_and_margin(scores, [0]) if scores else (None, None)
     counts = {"scored": len(scores), "missing": len(rows) - len(scores)}
-    faithfulness = {key: float(np.mean([row[key] for row in rows])) for key in ("deletion", "insertion")}
-    return {"model": model, "score": mean, "margin": margin if len(scores) > 1 else None} | counts | faithfulness
+    return {"model": model, "score": mean, "margin": margin if len(scores) > 1 else None} | counts

@@ -1,32 +1,36 @@
 """`landform map`."""
 
-from collections.abc import Sequence
+import errno
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
-from landform.allocator import reusing_memory
 from landform.checkpoint import TrainedModel, as_model
-from landform.errors import InputError
-from landform.files import PathLike, Paths, as_list, check_inputs_survive, check_output
-from landform.inventory.areas import class_areas
+from landform.devices import choose_device
+from landform.errors import InputError, LandformError, ScenesError
+from landform.files import PathLike, Paths, as_list, check_inputs_survive
 from landform.mapping.choice import make_predictor
-from landform.mapping.job import Job, describe_bands, open_for
-from landform.mapping.rasters import CLASSES, PROBABILITY
-from landform.mapping.segmenter import Segmenter
+from landform.mapping.engines import run_assignments
+from landform.mapping.job import Job, open_for
 from landform.raster.bands import BandChoice
-from landform.raster.opening import band_reader, display_name
+from landform.raster.opening import display_name
 from landform.raster.terrain import Terrain
 from landform.raster.vectors import Polygons
-from landform.report.map_page import MapPage
-from landform.report.overviews import View, probability_colours
-from landform.report.tables import label
-from landform.workflows.results import MAP_FILES, Map, check_inventory_options, describe_crs, finish, replacing
+from landform.resuming import locked
+from landform.starters import LANDSLIDES
+from landform.workflows.map_assignment import MapAssignment
+from landform.workflows.results import MAP_FILES, Map, check_inventory_options
+
+logger = logging.getLogger(__name__)
 
 
 def map_scenes(
     scenes: Paths,
     *,
     out: PathLike,
-    model: PathLike | TrainedModel,
+    model: PathLike | TrainedModel = LANDSLIDES,
     bands: BandChoice = None,
     dem: PathLike | None = None,
     aoi: PathLike | None = None,
@@ -37,18 +41,20 @@ def map_scenes(
     formats: Sequence[str] = (),
     threshold: float | None = None,
     overlap: float | None = None,
+    views: int | None = None,
     native_resolution: bool = False,
+    scheduler: str | None = None,
     device: str = "auto",
     overwrite: bool = False,
 ) -> list[Map]:
     """Streams scenes through a model, and writes rasters on each one's grid, polygons in its CRS, and a report.
 
-    Every scene is checked before the first is mapped.
+    Calling it again carries on where it stopped.
 
     Args:
         scenes: One or several: files or URLs that GDAL opens, or folders of single-band files.
         out: The folder for the results. Several scenes each get a folder in it.
-        model: A run folder, a model file or a loaded model.
+        model: A run folder, a model file, a starter model's name or a loaded model.
         bands: The bands that match the model's, in its order. By default they are matched by name.
         dem: Heights on any grid, for the landslides' attributes and for a model that takes slope and elevation.
         aoi: Polygons around the ground to map.
@@ -59,45 +65,73 @@ def map_scenes(
         formats: Further formats for the inventory: "geojson", "shapefile" or "csv".
         threshold: The probability from which a pixel is a landslide. By default, the model's.
         overlap: The share of a side that neighbouring windows have in common.
+        views: 1, 2, 4 or 8 orientations to average, each of which takes its time. By default, the model's.
         native_resolution: Does not resample scenes to the model's pixel size.
+        scheduler: A dask scheduler's address or file, or "local". Its workers must see the same files.
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         overwrite: Replaces a map that is already in `out`.
+
+    Raises:
+        ScenesError: If some of several scenes failed, after the others are done.
     """
-    paths = as_list(scenes)
-    folders = _folders(paths, Path(out))
-    for folder in folders:
-        check_inputs_survive([*paths, dem, aoi, clouds, before, before_clouds], folder, MAP_FILES)
-        check_output(folder, MAP_FILES, overwrite=overwrite)
+    if not (paths := as_list(scenes)):
+        raise InputError("Expected at least one scene; found an empty list.")
     if before_clouds and not before:
         raise InputError("--before-clouds needs --before.")
-    model = as_model(model)
+    folders, others = _folders(paths, Path(out)), [dem, aoi, clouds, before, before_clouds]
+    check_inputs_survive([*paths, *others], Path(), [str(folder / name) for folder in folders for name in MAP_FILES])
+    if scheduler in (None, "local"):
+        choose_device(device)
     predictor = make_predictor(
-        model, device=device, threshold=threshold, overlap=overlap, native_resolution=native_resolution
+        as_model(model),
+        device=device,
+        threshold=threshold,
+        overlap=overlap,
+        views=views,
+        native_resolution=native_resolution,
     )
-    terrain, jobs = None if dem is None else Terrain.open(dem), []
-    for path in paths:
-        scene = open_for(predictor, path, bands=bands, terrain=terrain, clouds=clouds)
-        check_inventory_options(min_area, formats, scene.grid)
-        earlier = (
-            open_for(predictor, before, bands=bands, terrain=terrain, clouds=before_clouds, grid=scene.grid)
-            if before
-            else None
-        )
-        jobs.append(Job(predictor, scene, earlier, Polygons.read(aoi, scene.grid) if aoi else None, terrain))
-        if (before or min_area or formats) and not jobs[-1].finds_landslides:
-            raise InputError("--before, --min-area and --format are for landslides, but this is a model of land cover.")
-
     given = {"DEM": dem, "Area of interest": aoi, "Cloud mask": clouds, "Before the event": before}
     inputs = {name: Path(display_name(path)).name for name, path in given.items() if path}
-    if min_area:
-        inputs["Least area"] = f"{min_area:,g} m²"
-    results = []
-    for job, folder in zip(jobs, folders, strict=True):
-        with replacing(folder, MAP_FILES) as draft:
-            with reusing_memory():
-                job.write_rasters(draft)
-            results.append(Map(folder, finish(draft, _page(job, draft, min_area, _method(job) | inputs), formats)))
-    return results
+
+    def located(path: Any) -> Any:
+        """A worker has another working directory."""
+        return Path(path).absolute() if scheduler and path not in (None, "none") and Path(path).exists() else path
+
+    terrain = None if dem is None else Terrain.open(located(dem))
+
+    def assign(path: PathLike, folder: Path) -> MapAssignment:
+        scene = open_for(predictor, located(path), bands=bands, terrain=terrain, clouds=located(clouds))
+        check_inventory_options(min_area, formats, scene.grid)
+        earlier = None
+        if before:
+            earlier = open_for(
+                predictor, located(before), bands=bands, terrain=terrain, clouds=located(before_clouds), grid=scene.grid
+            )
+        job = Job(predictor, scene, earlier, Polygons.read(aoi, scene.grid) if aoi else None, terrain)
+        if (before or min_area or formats) and not job.finds_landslides:
+            raise InputError("--before, --min-area and --format are for landslides, but this is a model of land cover.")
+        return MapAssignment(job, folder, inputs, min_area=min_area, formats=formats, overwrite=overwrite)
+
+    outcomes = _Outcomes(dict(zip(folders, map(display_name, paths), strict=True)))
+
+    def assignments() -> Iterator[MapAssignment]:
+        for path, folder in zip(paths, folders, strict=True):
+            try:
+                if len(paths) > 1:
+                    outcomes.lock(folder)
+                if (assignment := assign(path, folder)).work.done:
+                    outcomes.add(folder, assignment.earlier_map())
+                    continue
+                assignment.work.begin()
+            except Exception as error:
+                outcomes.add(folder, error)
+            else:
+                yield assignment
+
+    with locked(Path(out)), closing(outcomes), closing(run_assignments(assignments(), scheduler)) as ended:
+        for assignment, outcome in ended:
+            outcomes.add(assignment.work.folder, assignment.accept(outcome))
+    return outcomes.maps()
 
 
 def _folders(paths: Sequence[PathLike], out: Path) -> list[Path]:
@@ -109,41 +143,35 @@ def _folders(paths: Sequence[PathLike], out: Path) -> list[Path]:
     return [out / name for name in names]
 
 
-def _page(job: Job, folder: Path, min_area: float, method: dict[str, str]) -> MapPage:
-    """Writes the inventory, and gathers what the report shows."""
-    with reusing_memory():
-        totals = job.write_inventory(folder, min_area) if job.finds_landslides else None
-    view = View(job.scene.grid, job.extent)
-    page = MapPage(Path(job.scene.path).absolute().name, view, method, {"scene": view.picture(job.scene)}, totals)
-    if job.before:
-        page.pictures["before"] = view.picture(job.before, most_bytes=1_200_000)
-    if totals and len(job.classes) == 2:
-        page.pictures["probability"] = view.overlay(folder / PROBABILITY, probability_colours(), smooth=True)
-        return page
-    with band_reader(folder / CLASSES) as read:
-        page.class_areas, page.class_colours = class_areas(read, job.scene.grid, job.classes), job.colours
-    colours = [(*colour[:3], 0 if totals and value == 0 else 170) for value, colour in enumerate(job.colours)]
-    page.pictures["classes"] = view.overlay(folder / CLASSES, colours)
-    return page
+class _Outcomes:
+    """What became of each folder's scene, and the locks of those that are under way."""
 
+    def __init__(self, names: dict[Path, str]) -> None:
+        self._names = names
+        self._locks: dict[Path, ExitStack] = {}
+        self._maps: dict[Path, Map] = {}
+        self._errors: dict[Path, Exception] = {}
 
-def _method(job: Job) -> dict[str, str]:
-    predictor, model, grid = job.predictor, job.predictor.model, job.scene.grid
-    size = " of {1:.3g} x {0:.3g} m".format(*pixel) if (pixel := grid.pixel_size()) else ""
-    name = "f1" if model.info.task == "segmentation" else "oa"
-    method = {
-        "Scene": f"{grid.width:,} x {grid.height:,} pixels{size}; {describe_crs(grid.crs)}",
-        "Bands": describe_bands(job.scene),
-        "Model": model.identity() + (f", trained at {model.pixel_size:g} m" if model.pixel_size else ""),
-        "Accuracy": "Not measured on this scene, and the result has not been reviewed.",
-    }
-    if name in model.info.validation:
-        method["Accuracy"] += (
-            f" On the model's own validation data, {label(name)} was {100 * model.info.validation[name]:.1f} %."
-        )
-    if isinstance(predictor, Segmenter):
-        threshold = f"; landslide from probability {predictor.threshold:g}" if len(job.classes) == 2 else ""
-        method["Windows"] = f"{predictor.windows.side} pixels, {predictor.windows.overlap:.0%} overlap{threshold}"
-    if note := predictor.check(job.scene):
-        method["Resolution"] = f"The scene {note}."
-    return method | ({"Cloud mask": "the product's scene classification"} if job.scene.clouds else {})
+    def lock(self, folder: Path) -> None:
+        self._locks.setdefault(folder, ExitStack()).enter_context(locked(folder))
+
+    def add(self, folder: Path, outcome: Map | Exception) -> None:
+        self._locks.pop(folder, ExitStack()).close()
+        if isinstance(outcome, Map):
+            self._maps[folder] = outcome
+            return
+        if len(self._names) == 1 or getattr(outcome, "errno", None) == errno.ENOSPC:
+            raise outcome
+        self._errors[folder] = outcome
+        cause = outcome if isinstance(outcome, LandformError | OSError) else repr(outcome)
+        logger.warning("Skipped %s: %s", self._names[folder], cause)
+
+    def close(self) -> None:
+        for lock in self._locks.values():
+            lock.close()
+
+    def maps(self) -> list[Map]:
+        maps = [self._maps[folder] for folder in self._names if folder in self._maps]
+        if self._errors:
+            raise ScenesError.of(maps, {self._names[folder]: error for folder, error in self._errors.items()})
+        return maps

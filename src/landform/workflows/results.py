@@ -1,10 +1,10 @@
 """What `map` and `inventory` share: their files, and the result that they return."""
 
 import datetime
+import html
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
@@ -15,7 +15,6 @@ import geopandas
 import pyproj
 
 from landform.errors import InputError
-from landform.files import staged
 from landform.inventory.areas import AREAS
 from landform.inventory.geopackage import INVENTORY, LANDSLIDES
 from landform.mapping.rasters import BEFORE, CLASSES, CONFIDENCE, PROBABILITY
@@ -23,6 +22,7 @@ from landform.raster.grid import Grid
 from landform.report.exports import FORMAT_FILES, check_formats, export
 from landform.report.map_page import REPORT, MapPage
 from landform.report.tables import Rows, write_csv
+from landform.resuming import Request
 
 SUMMARY = "summary.json"
 INVENTORY_FILES = (INVENTORY, REPORT, SUMMARY, *(name for names in FORMAT_FILES.values() for name in names))
@@ -50,6 +50,10 @@ class Map:
         """The rows of areas.csv, from a model of land cover or of several classes."""
         return self.summary.get("classes")
 
+    def _repr_html_(self) -> str:
+        page = html.escape(self.report.read_text(encoding="utf-8"))
+        return f'<iframe srcdoc="{page}" sandbox="allow-scripts" width="100%" height="800" style="border:0"></iframe>'
+
     @cached_property
     def landslides(self) -> geopandas.GeoDataFrame | None:
         """The inventory, read on first use; None for land cover."""
@@ -66,17 +70,14 @@ def describe_crs(crs: Any) -> str:
     return pyproj.CRS(crs).name if crs else "no CRS, so sizes are in pixels"
 
 
-@contextmanager
-def replacing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
-    """`staged`, which also removes those files of an overwritten result that the new one does not have."""
-    with staged(folder) as draft:
-        yield draft
-        stale = [name for name in names if not (draft / name).exists()]
-    for name in stale:
-        (folder / name).unlink(missing_ok=True)
+def remove_stale(folder: Path, names: Sequence[str], draft: Path) -> None:
+    """Removes those files of an overwritten result that the new one, in `draft`, does not have."""
+    for name in names:
+        if not (draft / name).exists():
+            (folder / name).unlink(missing_ok=True)
 
 
-def finish(draft: Path, page: MapPage, formats: Sequence[str]) -> dict[str, Any]:
+def finish(draft: Path, page: MapPage, formats: Sequence[str], *, request: Request | None = None) -> dict[str, Any]:
     """Writes the report, the summary and the exports, and returns the summary."""
     made: Mapping[str, str] = {"Made": f"{datetime.date.today()}, with landform {version('landform')}"}
     page.method = {**page.method, **made}
@@ -86,6 +87,8 @@ def finish(draft: Path, page: MapPage, formats: Sequence[str]) -> dict[str, Any]
     if page.class_areas:
         write_csv(draft / AREAS, page.class_areas)
         summary["classes"] = page.class_areas
+    if request:
+        summary["request"] = request
     (draft / SUMMARY).write_text(json.dumps(summary, indent=2), encoding="utf-8")
     page.write(draft)
     return summary

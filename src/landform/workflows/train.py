@@ -7,12 +7,15 @@ from pathlib import Path
 from landform.checkpoint import TrainedModel, as_model
 from landform.data.examples import Source
 from landform.devices import choose_device
-from landform.files import PathLike, Paths, check_output
+from landform.files import PathLike, Paths
+from landform.progress import quietly
 from landform.raster.bands import BandChoice
-from landform.training.loop import Trainer
-from landform.training.plan import check_settings, continuing, load_data, make_plan
+from landform.resuming import locked
+from landform.training.completion import complete_run, training_request
+from landform.training.plan import Plan, check_settings, continuing, load_data, make_plan
 from landform.training.recipe import Recipe, load_recipe
-from landform.training.run import RUN_FILES, Run
+from landform.training.run import Run
+from landform.training.team import Team
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +33,7 @@ def train(
     clouds: Paths | None = None,
     init: PathLike | TrainedModel | None = None,
     model: str | None = None,
+    encoder: str | None = None,
     recipe: Recipe | PathLike | None = None,
     pretrained: bool | None = None,
     minutes: float | None = None,
@@ -39,6 +43,8 @@ def train(
     overwrite: bool = False,
 ) -> Run:
     """Checks the data, derives a plan from it, and trains a model into a run folder.
+
+    Calling it again carries on where it stopped. Under torchrun, the processes share each batch.
 
     Args:
         data: A folder of images and masks, a folder of class folders, or one or more scenes.
@@ -51,9 +57,11 @@ def train(
         dem: Adds slope and elevation to the bands.
         clouds: Polygons or a mask of what is not observed. By default a product's SCL file; "none" for no mask.
         init: A model to fine-tune.
-        model: One of `list_models()`, or a timm classifier. By default, a size that suits the device.
+        model: One of `list_models()`, or a timm classifier. By default, one with a pretrained encoder.
+        encoder: A timm architecture, as the encoder of DCA-UNet or DViT.
         recipe: Training settings: a `Recipe`, a built-in one's name or a YAML file.
-        pretrained: Whether to start from pretrained weights. By default, only models named as in timm do.
+        pretrained: Whether to start from pretrained weights. By default, timm's models and encoders do, unless
+            their weights cannot be downloaded.
         minutes: Fits the schedule into this time, reading the data included.
         steps: The length of the schedule. On a CPU, the same steps and seed give the same weights.
         seed: For the first weights, the order of the data and its augmentation.
@@ -62,13 +70,31 @@ def train(
     """
     started, source = time.monotonic(), Source(data, labels, layer, class_column, mapped_area, bands, dem, clouds)
     recipe = load_recipe(recipe).changed(model=model, steps=steps, pretrained=pretrained)
+    if encoder:
+        recipe = recipe.changed(model_options=recipe.model_options | {"encoder": encoder.removeprefix("timm/")})
     start = None if init is None else as_model(init)
     recipe = continuing(recipe, start) if start else recipe
     check_settings(recipe, source, minutes=minutes, seed=seed)
-    chosen_device = choose_device(device)
-    check_output(Path(out), RUN_FILES, overwrite=overwrite)
+    team = Team.join()
+    chosen_device = choose_device(team.own_device(device))
 
-    dataset = load_data(source, recipe, chosen_device, start)
-    plan = make_plan(dataset, recipe, name=source.name, device=chosen_device, minutes=minutes, seed=seed, start=start)
-    logger.info(plan.describe())
-    return Trainer(dataset, plan, start).fit(Path(out), started=started)
+    def plan() -> Plan:
+        made = make_plan(
+            dataset,
+            recipe,
+            name=source.name,
+            device=chosen_device,
+            minutes=minutes,
+            seed=seed,
+            start=start,
+            processes=team.size,
+        )
+        logger.info(made.describe())
+        return made
+
+    with locked(Path(out)) if team.leads else quietly():
+        dataset = load_data(source, recipe, chosen_device, start)
+        request = training_request(dataset, recipe, device=chosen_device, minutes=minutes, seed=seed, start=start)
+        return complete_run(
+            Path(out), dataset, request, plan, started=started, overwrite=overwrite, start=start, team=team
+        )

@@ -1,0 +1,49 @@
+"""Tells whether two calls of `map` ask for the same thing, without reading whole scenes."""
+
+from pathlib import Path
+
+import shapely
+
+from landform.mapping.job import Job
+from landform.raster.clouds import CloudPolygons, CloudRaster
+from landform.raster.opening import display_name, open_raster
+from landform.raster.scaling import sample_scene
+from landform.raster.scene import Scene
+from landform.raster.terrain import Terrain
+from landform.raster.vectors import Polygons
+from landform.resuming import Request, digest
+
+
+def _of_raster(path: str) -> object:
+    """Names, sizes and times of change. A GIS adds statistics and overviews by only looking, so those do not count."""
+    with open_raster(path) as dataset:
+        files = [Path(name) for name in dataset.files if not name.endswith((".aux.xml", ".ovr"))]
+    local = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
+    return local or display_name(path)
+
+
+def _of(source: str | Terrain | Polygons | CloudRaster | CloudPolygons | None) -> str | None:
+    if isinstance(source, CloudPolygons):
+        source = source.polygons
+    if isinstance(source, Polygons):
+        return digest(shapely.to_wkb(source.shapes).tolist())
+    return None if source is None else digest(_of_raster(source if isinstance(source, str) else source.path))
+
+
+def _of_scene(scene: Scene) -> str:
+    files = {source: _of(source) for source in {band.source for band in scene.bands}}
+    bands = [(files[band.source], band.place, band.scale, band.offset) for band in scene.bands]
+    remote = any(isinstance(source, str) and not Path(source).is_file() for source in files)
+    # A server gives no time of change, so some pixels stand in.
+    pixels = sample_scene(scene).tobytes() if remote else None
+    return digest(bands, scene.grid.transform[:6], str(scene.grid.crs), _of(scene.clouds), pixels)
+
+
+def request_of(job: Job) -> Request:
+    return {
+        "scene": _of_scene(job.scene),
+        "before": job.before and _of_scene(job.before),
+        "dem": _of(job.terrain),
+        "aoi": _of(job.aoi),
+        **job.predictor.settings(),
+    }

@@ -1,0 +1,1 @@
+"""Layer normalisation, with the GELU that may follow it."""

@@ -1,0 +1,134 @@
+"""The processes that train one model together. torchrun starts them; without it there is one."""
+
+import atexit
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from lightning_fabric import Fabric
+from lightning_fabric.plugins.environments import LightningEnvironment, TorchElasticEnvironment
+from lightning_fabric.strategies import DDPStrategy
+from torch import distributed
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+from landform.errors import LandformError
+
+Value = TypeVar("Value")
+
+
+class _Sum(torch.autograd.Function):
+    @staticmethod
+    def forward(_context: Any, tensor: torch.Tensor) -> torch.Tensor:
+        total = tensor.clone(memory_format=torch.contiguous_format)
+        distributed.all_reduce(total)
+        return total
+
+    @staticmethod
+    def backward(_context: Any, grad: torch.Tensor) -> torch.Tensor:
+        return _Sum.apply(grad)
+
+
+class _JointBatchNorm(TorchFunctionMode):
+    """Gives batch normalisation the statistics of the whole batch.
+
+    PyTorch's `SyncBatchNorm` refuses CPUs, and would drop the activations that timm puts inside its norms.
+    """
+
+    def __torch_function__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        joint = function is functional.batch_norm and kwargs["training"]
+        return (self._normalise if joint else function)(*args, **kwargs or {})
+
+    @staticmethod
+    def _normalise(x: torch.Tensor, running_mean: Any, running_var: Any, **layer: Any) -> torch.Tensor:
+        values = x.movedim(1, -1).float()
+        axes, count = tuple(range(x.dim() - 1)), x.numel() // x.shape[1] * distributed.get_world_size()
+        mean = _Sum.apply(values.sum(axes)) / count
+        centred = values - mean
+        variance = _Sum.apply(centred.square().sum(axes)) / count
+        if running_mean is not None:
+            running_mean.lerp_(mean.detach(), layer["momentum"])
+            running_var.lerp_(variance.detach() * count / (count - 1), layer["momentum"])
+        values = centred * (variance + layer["eps"]).rsqrt()
+        if layer["weight"] is not None:
+            values = torch.addcmul(layer["bias"], values, layer["weight"])
+        return values.movedim(-1, 1).to(x.dtype)
+
+
+@dataclass(frozen=True)
+class Team:
+    """This process's place. The first process, the leader, alone decides and writes."""
+
+    rank: int = 0
+    size: int = 1
+
+    @staticmethod
+    def join() -> "Team":
+        if not distributed.is_torchelastic_launched() or int(os.environ["WORLD_SIZE"]) == 1:
+            return ALONE
+        if not distributed.is_initialized():
+            # What the host must read goes through gloo, so that it never waits for a GPU.
+            distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+            atexit.register(distributed.destroy_process_group)
+        return Team(distributed.get_rank(), distributed.get_world_size())
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    @property
+    def share(self) -> slice:
+        """This process's part of a batch, or of the validation data."""
+        return slice(self.rank, None, self.size)
+
+    def own_device(self, name: str) -> str:
+        """Each process on a node takes its own GPU."""
+        spread = self.size > 1 and name in ("auto", "cuda") and torch.cuda.is_available()
+        return f"cuda:{os.environ['LOCAL_RANK']}" if spread else name
+
+    def fabric(self, device: torch.device, precision: Any) -> Fabric:
+        if self.size == 1:
+            # Without an environment of its own, Fabric would take a SLURM job's tasks for a team.
+            devices = [device.index] if device.type == "cuda" else 1
+            return Fabric(
+                accelerator=device.type, devices=devices, precision=precision, plugins=[LightningEnvironment()]
+            )
+        on_node = int(os.environ["LOCAL_WORLD_SIZE"])
+        strategy = DDPStrategy(cluster_environment=TorchElasticEnvironment(), broadcast_buffers=False)
+        fabric = Fabric(
+            accelerator=device.type,
+            strategy=strategy,
+            devices=on_node,
+            num_nodes=self.size // on_node,
+            precision=precision,
+        )
+        fabric.launch()
+        return fabric
+
+    def total(self, tensor: torch.Tensor) -> torch.Tensor:
+        """The sum over all processes. It has a gradient."""
+        return tensor if self.size == 1 else _Sum.apply(tensor)
+
+    def as_one_batch(self) -> AbstractContextManager[object]:
+        return nullcontext() if self.size == 1 else _JointBatchNorm()
+
+    def by_leader(self, function: Callable[[], Value]) -> Value:
+        """Calls `function` on the leader. All processes get its result, or its error."""
+        if self.size == 1:
+            return function()
+        outcome: list[Any] = [None]
+        if self.leads:
+            try:
+                outcome = [function()]
+            except (LandformError, OSError) as error:
+                outcome = [error]
+        distributed.broadcast_object_list(outcome)
+        if isinstance(outcome[0], Exception):
+            raise outcome[0]
+        return outcome[0]
+
+
+ALONE = Team()

@@ -1,0 +1,98 @@
+"""A model, its optimisers and its data: one step, and one validation."""
+
+import logging
+
+import numpy as np
+import torch
+
+from landform.checkpoint import TrainedModel
+from landform.data.chips import Batch
+from landform.models.parts import PixelClassifier
+from landform.raster.fitting import optical
+from landform.training.optimizers import make_optimizers
+from landform.training.plan import Plan
+from landform.training.tasks import Data, task_for
+from landform.training.team import ALONE, Team
+
+logger = logging.getLogger(__name__)
+
+
+class Trainer:
+    """Builds what a plan describes.
+
+    Args:
+        data: The data that the plan was made from.
+        plan: The plan.
+        start: A model to fine-tune.
+        team: The processes that share each batch.
+        resumed: Whether stored weights will follow, so that no others need loading.
+    """
+
+    def __init__(
+        self, data: Data, plan: Plan, start: TrainedModel | None = None, *, team: Team = ALONE, resumed: bool = False
+    ) -> None:
+        self.plan, self.recipe, self.team, self.task = plan, plan.recipe, team, task_for(data, plan.recipe, team)
+        logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
+        self.fabric = team.fabric(torch.device(plan.device), plan.precision)
+        device = self.fabric.device
+        self.generator = torch.Generator(device)
+        self.lit = torch.tensor(optical(plan.model.bands), device=device)[:, None, None]
+        torch.manual_seed(plan.seed)
+        # The others get the leader's weights from Fabric.
+        network = plan.model.create_network(pretrained=bool(self.recipe.pretrained) and team.leads and not resumed)
+        for module in network.modules():
+            if isinstance(module, PixelClassifier) and self.recipe.start_at_class_shares:
+                module.start_at(torch.tensor(plan.training.class_counts, dtype=torch.float64))
+        if start and not resumed:
+            _take_weights(network, start, same_classes=start.classes == plan.model.classes)
+        self.model = TrainedModel(plan.model, network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network, *self.optimizers = self.fabric.setup(network, *make_optimizers(network, self.recipe))
+        self.network.train()
+
+    def backward(self, batch: Batch, step: int) -> torch.Tensor:
+        """Leaves the whole batch's gradients on the parameters, and returns this process's loss."""
+        for_all, *for_each = np.random.SeedSequence([self.plan.seed, step]).generate_state(1 + self.team.size).tolist()
+        self.generator.manual_seed(for_all)
+        torch.manual_seed(for_each[self.team.rank])  # For dropout.
+        batch = self.recipe.augmentation(self.fabric.to_device(batch), self.generator, self.lit, self.team.share)
+        with self.team.as_one_batch():
+            loss = self.task.loss(self.network, self.model.scale(batch["image"]), batch)
+        self.fabric.backward(loss)
+        return loss.detach()
+
+    def step(self, batch: Batch, rate: float, step: int = 0) -> torch.Tensor:
+        """Update number `step`, at the learning rate `rate`. Returns the loss."""
+        loss = self.backward(batch, step)
+        if self.recipe.gradient_clip:
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.recipe.gradient_clip, foreach=True)
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = rate * group.get("rate_share", 1)
+            optimizer.step()
+            optimizer.zero_grad()
+        return loss
+
+    @torch.no_grad()
+    def predict(self, images: torch.Tensor) -> torch.Tensor:
+        with self.fabric.autocast():
+            return self.model(self.fabric.to_device(images)).float()
+
+    def validate(self) -> tuple[dict[str, float], float]:
+        """The scores, and the threshold at which they hold."""
+        self.network.eval()
+        result = self.task.validate(self.predict)
+        self.network.train()
+        return result
+
+
+def _take_weights(network: torch.nn.Module, start: TrainedModel, *, same_classes: bool) -> None:
+    """All of them or, for other classes, all but those whose size depends on the number of classes."""
+    weights = start.network.state_dict()
+    if not same_classes:
+        with torch.device("meta"):
+            other = start.info.model_copy(update={"classes": [*start.classes, ""]}).create_network().state_dict()
+        weights = {name: tensor for name, tensor in weights.items() if tensor.shape == other[name].shape}
+    fresh = network.load_state_dict(weights, strict=False).missing_keys
+    logger.info(
+        "Loaded %d tensors%s.", len(weights), f"; the {len(fresh)} that give the classes start afresh" if fresh else ""
+    )

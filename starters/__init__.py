@@ -1,0 +1,1 @@
+"""Rebuilds and scores the models that come with landform."""

@@ -1,0 +1,67 @@
+import logging
+
+import pytest
+import safetensors.torch
+import timm
+import torch
+
+import landform
+from tests.samples import write_chips
+from tests.support import downloads
+
+
+@pytest.fixture
+def weights(monkeypatch, tmp_path):
+    """Stands in for the published ones."""
+    tensors = timm.create_model("resnet18").state_dict()
+    safetensors.torch.save_file(tensors, tmp_path / "model.safetensors")
+    monkeypatch.setattr("landform.models.pretrained.fetch_weights", lambda _: str(tmp_path / "model.safetensors"))
+    return tensors
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "part"),
+    [
+        ("resnet18", {}, "model"),
+        ("dca-unet-resnet18", {}, "backbone.model"),
+        ("dca-unet", {"encoder": "resnet18", "width": 32}, "backbone.model"),
+        ("dvit-small", {"encoder": "resnet18"}, "backbone.stem.model"),
+    ],
+)
+def test_weights_are_adapted_to_the_bands_and_reported(weights, caplog, name, options, part):
+    with caplog.at_level(logging.INFO, "landform"):
+        model = landform.create_model(name, in_channels=14, num_classes=4, pretrained=True, **options).eval()
+    assert torch.equal(model.get_submodule(part).layer3[0].conv1.weight, weights["layer3.0.conv1.weight"])
+    torch.testing.assert_close(model.get_submodule(part).conv1.weight[:, :3], weights["conv1.weight"] * 3 / 14)
+    assert "adapted from 3 to 14 bands" in caplog.text
+    assert model(torch.zeros(1, 14, 40, 50)).shape[:2] == (1, 4)
+
+
+@pytest.mark.parametrize(
+    ("encoder", "message"), [("hf-hub:timm/resnet18", "Unknown encoder"), ("vit_tiny_patch16_224", "this model needs")]
+)
+def test_unfit_encoders_are_refused(encoder, message):
+    with pytest.raises(landform.InputError, match=message):
+        landform.create_model("dca-unet-tiny", encoder=encoder)
+
+
+def test_the_default_is_pretrained_and_its_model_loads_without_those_weights(weights, classes, tmp_path):
+    run = landform.train(classes, out=tmp_path / "run", steps=1)
+    (tmp_path / "model.safetensors").unlink()
+    assert (run.plan.recipe.pretrained, landform.load(run).info.model) == (True, "dvit-resnet18")
+
+
+def test_without_a_network_train_says_so_and_starts_from_scratch(cli, tmp_path):
+    data = write_chips(tmp_path / "chips", range(12))
+    status, _, errors = cli("train", data, "--out", tmp_path / "run", "--steps", 1)
+    assert (status, "so dca-unet-tiny starts from scratch" in errors) == (0, True)
+    status, _, errors = cli("train", data, "--out", tmp_path / "other", "--steps", 1, "--pretrained")
+    assert (status, "Check the network" in errors, (tmp_path / "other").exists()) == (2, True, False)
+    with pytest.raises(landform.InputError, match="Check the network"):
+        landform.compare(data, models=["dca-unet-resnet18"], out=tmp_path / "comparison", steps=1)
+
+
+@downloads
+def test_the_published_weights_download():
+    model = landform.create_model("dca-unet-resnet18", pretrained=True)
+    assert model.backbone.model.bn1.num_batches_tracked > 1000

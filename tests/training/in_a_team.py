@@ -1,0 +1,46 @@
+"""Run alone or by torchrun: in_a_team.py SEGMENTATION CLASSIFICATION OUT. Saves what the test compares."""
+
+import sys
+from pathlib import Path
+
+import torch
+
+import landform
+from landform.data.examples import Source
+from landform.training.plan import load_data, make_plan
+from landform.training.team import Team
+from landform.training.trainer import Trainer
+
+RECIPE = landform.Recipe(batch_size=4, precision="float32", pretrained=False, steps=4, validations=2)
+
+
+def first_step(folder, team):
+    data = load_data(Source(folder), RECIPE, torch.device("cpu"))
+    plan = make_plan(data, RECIPE, name="", device=torch.device("cpu"), minutes=None, seed=0)
+    trainer, seen = Trainer(data, plan, team=team), []
+    trainer.backward(next(trainer.task.batches(0)), 0)
+
+    def guess(images):
+        """Right for some samples and wrong for others."""
+        seen.append(len(images))
+        return images[:, :, 0, 0] % 7 if plan.model.task == "classification" else images[:, :2] / 30
+
+    scores, _ = trainer.task.validate(guess)
+    network = trainer.model.network
+    return {
+        "gradients": {name: parameter.grad for name, parameter in network.named_parameters()},
+        "buffers": dict(network.named_buffers()),
+        "scores": scores,
+        "validated": int(team.total(torch.tensor(sum(seen)))),
+    }
+
+
+def main(segmentation, classification, out):
+    team = Team.join()
+    steps = [first_step(folder, team) for folder in (segmentation, classification)]
+    run = landform.train(segmentation, out=Path(out, "run"), recipe=RECIPE.changed(optimizer="adamw"), device="cpu")
+    torch.save({"steps": steps, "losses": [row["loss"] for row in run.history]}, Path(out, f"{team.rank}.pt"))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
