@@ -36,7 +36,7 @@ def pictures(folder):
 
 
 def unet(pretrained):
-    return smp.Unet("tu-resnet18", encoder_weights="imagenet" if pretrained else None, classes=2)
+    return smp.Unet("tu-resnet18", encoder_weights=pretrained or None, classes=2)
 
 
 def logits_of(network, images):

@@ -51,6 +51,8 @@ def write_dataset(data, folder):
         shutil.copytree(source, folder / split)
         patches = list(zip(*(sorted((source / kind).iterdir()) for kind in ("images", "masks")), strict=True))
         for number in range(count):
-            for kind, values in zip(("images", "masks"), tile(chips, patches * (split == "train"), random), strict=True):
+            for kind, values in zip(
+                ("images", "masks"), tile(chips, patches * (split == "train"), random), strict=True
+            ):
                 Image.fromarray(values.astype(np.uint8)).save(folder / split / kind / f"negative_{number}.png")
     return folder

@@ -1,14 +1,50 @@
 import re
+import shlex
+import shutil
 from pathlib import Path
+
+import geopandas
+import pytest
 
 import landform
 from landform.training.recipe import load_recipe
 
-DOCS = Path(__file__).parents[1] / "docs"
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.fixture
+def analysts_files(scenes, tmp_path, monkeypatch):
+    for own, name in {"west": "north", "east": "south"}.items():
+        for kind in ("tif", "gpkg"):
+            shutil.copy(scenes / f"{own}.{kind}", tmp_path / f"{name}.{kind}")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_tutorial_runs(cli, analysts_files):
+    for line in "".join(blocks("tutorial.md", "sh")).replace("--minutes 3", "--steps 40").splitlines():
+        _, *arguments = shlex.split(line)
+        if arguments[0] == "estimate":  # The analyst's part.
+            points = geopandas.read_file("south/sample.gpkg", layer="points")
+            slides = geopandas.read_file("south.gpkg").to_crs(points.crs).union_all()
+            points["reference"] = points.within(slides).map({True: "landslide", False: "background"})
+            points.to_file("south/sample.gpkg", layer="points")
+        status, output, errors = cli(*arguments)
+        assert status == 0, errors
+    assert "Overall accuracy" in output
+
+
+def test_the_python_examples_run_and_show_in_a_notebook(analysts_files):
+    names = {}
+    exec("\n".join(blocks("python.md", "python")).replace("minutes=3", "steps=5"), names)
+    assert (names["mask"].shape, names["logits"].shape) == ((300, 256), (1, 2, 200, 300))
+    assert names["run"]._repr_png_().startswith(b"\x89PNG")
+    assert "<td>F1</td>" in names["scores"]._repr_html_()
+    assert names["result"]._repr_html_().count("<") == 2  # The report is all inside one frame.
 
 
 def test_the_operator_examples_run():
@@ -22,3 +58,13 @@ def test_the_recipe_example_loads_and_every_key_is_listed(tmp_path):
     assert load_recipe(tmp_path / "example.yaml").model == "dca-unet-small"
     page = (DOCS / "training.md").read_text(encoding="utf-8")
     assert [key for key in landform.Recipe.model_fields if f"`{key}`" not in page] == []
+
+
+def test_links_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *DOCS.glob("*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]

@@ -74,3 +74,22 @@ def test_gain_leaves_the_terrain_alone():
     ]
     assert (image[:, 0] != 1).all()
     assert (image[:, 1:] == 1).all()
+
+
+def test_gamma_bends_light_in_order_and_leaves_terrain_and_nodata_alone():
+    image = torch.tensor([0, 1, 2, 9.0, torch.nan] * 5).view(5, 5).repeat(8, 2, 1, 1)
+    changed = Augmentation(flip=False, turn=False, gain=0, gamma=0.5)(
+        {"image": image}, torch.Generator().manual_seed(0), torch.tensor([True, False])[:, None, None]
+    )["image"]
+    torch.testing.assert_close(changed[:, 1], image[:, 1], equal_nan=True)
+    assert torch.equal(changed.isnan(), image.isnan())
+    powers = (changed[:, 0, 0, 2] / changed[:, 0, 0, 1]).log2()
+    assert 1 / 1.5 <= powers.min() < 1 < powers.max() <= 1.5
+
+
+def test_shifted_crops_keep_images_and_masks_together(tmp_path):
+    data = load_data(Source(write_chips(tmp_path, range(10))), landform.Recipe(), torch.device("cpu"))
+    batch = next(data.training_batches(40, 0, foreground_share=0.5, shift=0.25))
+    assert torch.equal(batch["image"][:, 0].isnan(), batch["mask"] == 255)
+    assert torch.equal(batch["image"][:, 0] > 100, batch["mask"] == 1)
+    assert 0 < (batch["mask"] == 255).float().mean((1, 2)).max() <= 1 - 0.75**2

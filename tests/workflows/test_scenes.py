@@ -93,7 +93,7 @@ def test_clouds_and_ground_outside_the_aoi_are_not_observed(bright, tmp_path):
         write_polygons(tmp_path / "clouds.gpkg", [(0, 0, 20, 20)]),
     )
     windows = []
-    bright.register_forward_hook(lambda _, inputs, output: windows.append(len(output)))
+    bright.network.register_forward_hook(lambda _, inputs, output: windows.append(len(output)))
     (result,) = landform.map_scenes(scene, model=bright, aoi=aoi, clouds=clouds, out=tmp_path)
     assert (result.landslides.area.tolist(), result.landslides["touches_nodata"].tolist()) == ([15_000], [True])
     assert (read_raster(tmp_path / "classes.tif") != 255).sum() == 50 * 40 - 20 * 20

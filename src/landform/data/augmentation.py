@@ -16,10 +16,12 @@ class Augmentation(BaseModel):
 
     # The least and the most that a crop is enlarged by, as it is cut. None suits the task.
     zoom: tuple[Zoom, Zoom] | None = None
+    shift: float = Field(default=0.0, ge=0, le=0.5)  # The share of its side by which a crop may pass the edge.
     flip: bool = True  # Left to right.
     turn: bool = True  # By quarter turns.
     gain: float = Field(default=0.2, ge=0, lt=1)  # Each image is multiplied by up to 1 +- this,
     band_gain: float = Field(default=0.0, ge=0, lt=1)  # and each of its bands by up to 1 +- this.
+    gamma: float = Field(default=0.0, ge=0, le=2)  # Values are raised to a power from 1 / (1 + this) to 1 + this.
 
     @property
     def usual_zoom(self) -> float:
@@ -60,4 +62,9 @@ class Augmentation(BaseModel):
         batch = {name: oriented(tensor) if tensor.dim() > 2 else tensor for name, tensor in batch.items()}
         image = batch["image"]
         gains = factor(self.gain, 1) * factor(self.band_gain, image.shape[1])
+        if self.gamma:
+            size = image.abs()
+            relative = size / size.nanmean((2, 3), keepdim=True).clamp(min=1e-12)
+            gains = gains * relative.clamp(min=1e-3) ** ((1 + self.gamma) ** (2 * draw(1, 1, 1) - 1) - 1)
+            gains = gains.nan_to_num(1)
         return batch | {"image": image * (1 + (gains - 1) * lit)}

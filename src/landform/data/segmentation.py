@@ -111,13 +111,14 @@ class SegmentationData:
         *,
         foreground_share: float,
         zoom: tuple[float, float] = (1, 1),
+        shift: float = 0,
         first: int = 0,
         share: slice = WHOLE,
     ) -> Iterator[Batch]:
         """The `share` of endless batches of random crops, from batch number `first`.
 
         Each crop is enlarged by a random factor in `zoom`, and `foreground_share` of them lie around a pixel that
-        is not class 0. Batches and crops that are left out cost no reading.
+        is not class 0. One may pass the edge by `shift` of its side. What is left out costs no reading.
         """
         random, counts = np.random.default_rng(seed), self.class_counts(self.training)
         weights = counts.sum(axis=1), counts.sum(axis=1) * counts[:, 1:].any(axis=1)
@@ -133,17 +134,17 @@ class SegmentationData:
                 for centred in random.random(size) < foreground_share
             ]
             if number >= first:
-                yield self._stack([self._crop(*choice) for choice in choices[share]])
+                yield self._stack([self._crop(*choice, shift) for choice in choices[share]])
 
-    def _crop(self, piece: Piece, centred: bool, zoom: float, luck: np.ndarray) -> Crop:
+    def _crop(self, piece: Piece, centred: bool, zoom: float, luck: np.ndarray, shift: float) -> Crop:
         """`luck` is three random numbers from 0 to 1."""
         pixels, labels = piece.load(self.encoding)
         side = max(1, round(self.window / zoom))
-        room = np.maximum(np.array(labels.shape) - side, 0)
-        corner = (luck[:2] * (room + 1)).astype(int)
+        room, beyond = np.maximum(np.array(labels.shape) - side, 0), round(shift * min(side, *labels.shape))
+        corner = (luck[:2] * (room + 2 * beyond + 1)).astype(int) - beyond
         if centred and room.any() and (places := np.flatnonzero((labels != 0) & (labels != IGNORE))).size:
             place = divmod(places[int(luck[2] * places.size)], labels.shape[1])
-            corner = (place - (luck[:2] * side).astype(int)).clip(0, room)
+            corner = (place - (luck[:2] * side).astype(int)).clip(-beyond, room + beyond)
         return pixels, labels, Window(*corner, *(corner + side))
 
     def validation_batches(self, size: int, share: slice = WHOLE) -> Iterator[Batch]:

@@ -47,7 +47,7 @@ class Predictor(ABC):
     @property
     def batch_size(self) -> int:
         """A CPU is fastest while a batch fits its cache; a GPU needs enough work to hide its launches."""
-        return max(1, (64 if self.device.type == "cuda" else 8) * 128**2 // self.model.info.window**2)
+        return max(1, (64 if self.device.type == "cuda" else 16) * 128**2 // self.model.info.window**2)
 
     @cached_property
     def identity(self) -> str:

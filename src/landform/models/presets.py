@@ -72,7 +72,9 @@ PRESETS = {
         for name, switches in _ABLATIONS.items()
         for size, options in _DCA_UNET_SIZES.items()
     },
-    "dca-unet-resnet18": _segmenter("dca_unet.DCAUNet", **_DCA_UNET_SIZES["-tiny"] | {"encoder": "resnet18", "attention_from": 2}),
+    "dca-unet-resnet18": _segmenter(
+        "dca_unet.DCAUNet", **_DCA_UNET_SIZES["-tiny"] | {"encoder": "resnet18", "attention_from": 2}
+    ),
     "unet": _segmenter("unet.unet", width=64),
     "unet-tiny": _segmenter("unet.unet", width=16),
     "unet-deeplabv3": _segmenter("deeplab.unet_deeplabv3"),
@@ -86,7 +88,9 @@ PRESETS = {
     "dvit": _classifier("dvit.DViT", **_DVIT),
     "dvit-small": _classifier("dvit.DViT", **_DVIT_SMALL),
     "dvit-tiny": _classifier("dvit.DViT", **_DVIT_TINY),
-    "dvit-resnet18": _classifier("dvit.DViT", **_DVIT_TINY | {"encoder": "resnet18", "depths": [0, 0, 1], "layer_scale": 0.01}),
+    "dvit-resnet18": _classifier(
+        "dvit.DViT", **_DVIT_TINY | {"encoder": "resnet18", "depths": [0, 0, 1], "layer_scale": 0.01}
+    ),
     "resnet50": timm_preset("resnet50"),
     "mobilenetv2": timm_preset("mobilenetv2_100"),
     "vit": _classifier("timm_classifier.ViT", dim=384, layers=10, heads=6),

@@ -26,7 +26,7 @@ def writing(name: object) -> Iterator[None]:
     try:
         yield
     except (RasterioError, CPLE_BaseError, DataSourceError, DataLayerError) as error:
-        cause = " ".join(str(error.__cause__ or error).split())[-200:].rstrip(".")
+        cause = " ".join(str(error.__cause__ or error).rpartition("failed: ")[2].split())[:200].rstrip(".")
         raise OSError(f"Cannot write {name}: {cause}. Is the disk full?") from error
 
 

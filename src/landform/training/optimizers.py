@@ -1,6 +1,5 @@
 """Optimisers for a recipe."""
 
-import itertools
 from collections import defaultdict
 from typing import Any
 
@@ -10,6 +9,8 @@ from torch import nn
 from landform.devices import prefers_bfloat16
 from landform.models.registry import pretrainable
 from landform.training.recipe import Recipe
+
+_WIDEST_ON_A_CPU = 256  # To orthogonalise wider matrices takes a CPU longer than the rest of a step.
 
 
 class Muon(torch.optim.Optimizer):
@@ -55,7 +56,7 @@ def _orthogonalised(matrices: torch.Tensor) -> torch.Tensor:
 def make_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
     """Muon, if chosen, takes the hidden weight matrices, and AdamW the rest.
 
-    A timm encoder is left to AdamW, and its groups get a `rate_share`.
+    A timm encoder is left to AdamW. Each group of AdamW says which `rate_share` of the learning rate it gets.
     """
     modules, parameters = list(network.modules()), list(network.parameters())
     weights = {module.weight for module in modules if isinstance(module, nn.Linear | nn.Conv2d)}
@@ -69,13 +70,15 @@ def make_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Opti
     encoder = {p for part in pretrainable(network) if part is not network for p in part.parameters()}
     # First, last and depthwise layers have a short side.
     hidden = {weight for weight in weights - encoder if recipe.optimizer == "muon" and min(weight.shape[:2]) >= 24}
+    wide = {weight for weight in hidden if weight.is_cpu and min(weight.shape[:2]) > _WIDEST_ON_A_CPU}
+    hidden -= wide
+    alike = defaultdict(list)
+    for p in parameters:
+        if p not in hidden:
+            alike[p not in exempt, (recipe.encoder_rate or 1) if p in encoder else 1 / 3 if p in wide else 1].append(p)
     groups = [
-        {
-            "params": [p for p in parameters if p not in hidden and (p not in exempt, p in encoder) == (decays, early)],
-            "weight_decay": recipe.weight_decay * decays,
-            "rate_share": recipe.encoder_rate if early else 1,
-        }
-        for decays, early in itertools.product((True, False), repeat=2)
+        {"params": members, "weight_decay": recipe.weight_decay * decays, "rate_share": share}
+        for (decays, share), members in alike.items()
     ]
     optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, fused=True)]
     if hidden:

@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 DEFAULT_EPOCHS = 40
 DEFAULT_STEPS = 600, 20_000  # The least and the most.
 _RATES = {"muon": 3e-3, "adamw": 1e-3}
+_DECODER_RATE = 2e-3  # For Muon behind a pretrained encoder.
 _FAMILIES = {"segmentation": "dca-unet", "classification": "dvit"}
 _IMAGENET = {"mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375]}
 
@@ -174,10 +175,11 @@ def _complete(
     """The recipe with all that it left open."""
     segments = task == "segmentation"
     model, pretrained = _starting_point(recipe, task, device)
-    # Muon's full-size updates would wash out a network that is pretrained throughout.
-    whole = pretrained and "architecture" in preset_of(model).options
-    optimizer = recipe.optimizer or ("adamw" if whole else "muon")
-    batch_size = recipe.batch_size or processes * max(2, math.ceil((8 if segments else 32) / processes))
+    # Nearly all of a pretrained classifier is pretrained, and Muon's full-size updates would wash that out.
+    optimizer = recipe.optimizer or ("adamw" if pretrained and not segments else "muon")
+    rate = _DECODER_RATE if pretrained and optimizer == "muon" else _RATES[optimizer]
+    usual_batch = 32 if not segments else 16 if pretrained else 8
+    batch_size = recipe.batch_size or processes * max(2, math.ceil(usual_batch / processes))
     steps, steps_an_epoch = recipe.steps, summary.crops_an_epoch / batch_size
     if steps is None and recipe.epochs:
         steps = math.ceil(recipe.epochs * steps_an_epoch)
@@ -191,7 +193,8 @@ def _complete(
         batch_size=batch_size,
         steps=steps,
         optimizer=optimizer,
-        learning_rate=recipe.learning_rate or _RATES[optimizer],
+        learning_rate=recipe.learning_rate or rate,
+        encoder_rate=recipe.encoder_rate or (1 / 3 if optimizer == "muon" else 1),
         views=recipe.views or (4 if recipe.augmentation.flip and recipe.augmentation.turn else 1),
         loss=recipe.loss or ("dice-cross-entropy" if segments else "cross-entropy"),
         augmentation=recipe.augmentation.model_copy(update={"zoom": zoom}),

@@ -43,7 +43,7 @@ class Recipe(BaseModel):
     validations: PositiveInt = 8
     optimizer: Literal["muon", "adamw"] | None = None
     learning_rate: PositiveFloat | None = None
-    encoder_rate: PositiveFloat = 1 / 3  # The share of that which a timm encoder gets.
+    encoder_rate: PositiveFloat | None = None  # The share of that which a timm encoder gets.
     schedule: Literal["linear", "constant"] = "linear"
     warmup: float = Field(default=0.03, ge=0, lt=1)  # The share of the schedule in which the rate rises.
     weight_decay: float = Field(default=0.05, ge=0)

@@ -32,7 +32,13 @@ class Segmentation:
     def batches(self, seed: int, first: int = 0) -> Iterator[Batch]:
         share, zoom = self.recipe.foreground_share, self.recipe.augmentation.zoom or (1, 1)
         return self.data.training_batches(
-            self.batch_size, seed, foreground_share=share, zoom=zoom, first=first, share=self.team.share
+            self.batch_size,
+            seed,
+            foreground_share=share,
+            zoom=zoom,
+            shift=self.recipe.augmentation.shift,
+            first=first,
+            share=self.team.share,
         )
 
     def loss(self, network: Network, images: torch.Tensor, batch: Batch) -> torch.Tensor:

@@ -56,6 +56,7 @@ def demo(out: PathLike = "demo", *, minutes: float = 1.25, device: str = "auto",
         out / "synthetic-west.tif",
         labels=out / "synthetic-west.gpkg",
         out=out / "run",
+        pretrained=False,  # So it needs no network.
         minutes=minutes,
         device=device,
         overwrite=True,

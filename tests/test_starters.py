@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+import landform
+from landform.starters import starter_file
+from tests.samples import read_raster, write_raster
+from tests.support import shared
+
+
+@pytest.mark.parametrize("name", landform.list_starters())
+def test_each_is_small_and_knows_its_imagery(name):
+    model = landform.load(name)
+    assert starter_file(name).stat().st_size < 10_000_000
+    assert (model.bands, model.pixel_size) == (["red", "green", "blue"], 10)
+
+
+def test_a_folder_of_that_name_without_a_model_does_not_hide_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "landslides-rgb").mkdir()
+    assert landform.load("landslides-rgb").classes == ["background", "landslide"]
+
+
+def test_map_needs_no_model_and_takes_any_units(cli, tmp_path):
+    image = read_raster(shared("data/landslide-scenes/south.tif"))[:, 256:640, 256:640]
+    variants = {"bytes": image, "reflectance": image / np.float32(900), "counts": image * np.uint16(12)}
+    variants["haze"] = (
+        np.where(image > 0, 0.6 * image + np.reshape([50, 65, 90], (3, 1, 1)), 0).round().astype(np.uint8)
+    )
+    masks = []
+    for name, values in variants.items():
+        assert cli("map", write_raster(tmp_path / f"{name}.tif", values, nodata=0), "--out", tmp_path / name)[0] == 0
+        masks.append(read_raster(tmp_path / name / "classes.tif") == 1)
+    assert masks[0].mean() > 0.01
+    assert min((mask & masks[0]).sum() / (mask | masks[0]).sum() for mask in masks) > 0.85
+
+
+def test_landslides_on_the_test_split():
+    assert landform.evaluate("landslides-rgb", shared("data/landslide-rgb"), split="test").scores["f1"] >= 0.77
+
+
+@pytest.mark.parametrize("kind", ["Residential", "Industrial", "AnnualCrop", "SeaLake"])
+def test_ground_kept_apart_is_named_and_has_no_landslides(kind):
+    files, model = sorted(shared(f"data/eurosat-rgb/{kind}").iterdir())[-30:], landform.load("landslides-rgb")
+    assert np.mean([row["class"] == kind for row in landform.classify("land-cover-rgb", files)]) >= 0.9
+    assert np.mean([landform.predict(read_raster(file), model=model).classes for file in files]) < 0.002
