@@ -7,7 +7,7 @@ import torch
 
 import landform
 from landform.data.examples import Source
-from landform.training.plan import load_data, make_plan
+from landform.training.planning import load_data, make_plan
 from landform.training.team import Team
 from landform.training.trainer import Trainer
 

@@ -11,7 +11,7 @@ from landform.data.augmentation import Augmentation
 from landform.data.examples import Source
 from landform.data.prefetch import prefetched
 from landform.raster.fitting import optical
-from landform.training.plan import load_data, make_plan
+from landform.training.planning import load_data, make_plan
 from landform.training.trainer import Trainer
 from tests.samples import write_chips
 from tests.support import device_for

@@ -34,7 +34,8 @@ from landform.resuming import locked, stored_request
 from landform.training.ablation import ablation_arms
 from landform.training.completion import complete_run, training_request
 from landform.training.cost import measure_cost
-from landform.training.plan import Plan, check_settings, load_data, make_plan, wants_weights
+from landform.training.plan import Plan
+from landform.training.planning import check_settings, load_data, make_plan, wants_weights
 from landform.training.recipe import Recipe, load_recipe
 from landform.training.run import PLAN
 from landform.training.tasks import Data

@@ -74,7 +74,8 @@ def _images(model: TrainedModel, count: int, side: int) -> torch.Tensor:
 
 
 def _write(model: TrainedModel, example: torch.Tensor, path: Path) -> None:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for library in ("torch.onnx", "onnxscript"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     try:
         with use_backend("reference"), torch.no_grad(), warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(

@@ -12,7 +12,8 @@ from landform.progress import quietly
 from landform.raster.bands import BandChoice
 from landform.resuming import locked
 from landform.training.completion import complete_run, training_request
-from landform.training.plan import Plan, check_settings, continuing, load_data, make_plan
+from landform.training.plan import Plan
+from landform.training.planning import check_settings, continuing, load_data, make_plan
 from landform.training.recipe import Recipe, load_recipe
 from landform.training.run import Run
 from landform.training.team import Team
