@@ -7,6 +7,7 @@ are written into the package; python -m starters.score then gives the figures of
 import logging
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import landform
@@ -23,17 +24,27 @@ def land_cover_data(data, folder):
             shutil.copy(file, folder / split / file.parent.name)
 
 
-WRITERS = {LANDSLIDES: write_dataset, LAND_COVER: land_cover_data}
+# Each stage's recipe, which is a YAML file here, and its data. A stage starts from the one before it.
+STAGES = {
+    LANDSLIDES: {
+        "landslides-rgb": partial(write_dataset, mixed=False),
+        "landslides-rgb-mixed": partial(write_dataset, mixed=True),
+    },
+    LAND_COVER: {"land-cover-rgb": land_cover_data},
+}
 
 
 def build(name, data, work):
-    if not (folder := work / name / "data").exists():
-        shutil.rmtree(draft := folder.with_name("draft"), ignore_errors=True)
-        WRITERS[name](data, draft)
-        draft.rename(folder)
-    model = landform.load(
-        landform.train(folder, out=work / name / "run", recipe=Path(__file__).with_name(f"{name}.yaml"))
-    )
+    run = None
+    for stage, write in STAGES[name].items():
+        if not (folder := work / stage / "data").exists():
+            shutil.rmtree(draft := folder.with_name("draft"), ignore_errors=True)
+            write(data, draft)
+            draft.rename(folder)
+        run = landform.train(
+            folder, out=work / stage / "run", recipe=Path(__file__).with_name(f"{stage}.yaml"), init=run
+        )
+    model = landform.load(run)
     model.info = model.info.model_copy(update={"pixel_size": PIXEL_SIZE})
     model.half().save(starter_file(name))
 
@@ -41,5 +52,5 @@ def build(name, data, work):
 if __name__ == "__main__":
     logging.basicConfig(format="%(message)s")
     logging.getLogger("landform").setLevel(logging.INFO)
-    for name in sys.argv[3:] or WRITERS:
+    for name in sys.argv[3:] or STAGES:
         build(name, *map(Path, sys.argv[1:3]))

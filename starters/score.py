@@ -1,25 +1,18 @@
 """The figures of the starter models' cards: python -m starters.score DATA [SPLIT]"""
 
-import io
+import itertools
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 import landform
 from benchmarks.peers import f1
 from benchmarks.timing import print_table
 from landform.starters import LAND_COVER, LANDSLIDES
 from starters.build import land_cover_data
-from starters.negatives import eurosat_files, read
-
-
-def as_jpeg(image):
-    Image.fromarray(image.astype(np.uint8)).save(stream := io.BytesIO(), "JPEG", quality=75)
-    return read(stream)
-
+from starters.negatives import as_jpeg, eurosat_files, read, shrunk
 
 CHANGES = {
     "none": lambda image: image,
@@ -45,14 +38,13 @@ def main(data, split):
     scores = {name: f1(found_in(map(change, images), model), masks[..., 0] > 0) for name, change in CHANGES.items()}
     print_table("F1, %", [{"change": name, "F1": 100 * score} for name, score in scores.items()])
 
-    # Squares of four chips of one class, unchanged.
-    files = eurosat_files(data, split)
-    squares = np.stack([*map(read, files)]).reshape(10, -1, 64, 64, 3)
-    squares = (
-        squares[:, : squares.shape[1] // 4 * 4].reshape(-1, 2, 2, 64, 64, 3).swapaxes(2, 3).reshape(-1, 128, 128, 3)
-    )
-    kinds, shares = sorted({file.parent.name for file in files}), found_in(squares, model).reshape(10, -1).mean(1)
-    rows = [{"ground": kind, "marked": f"{100 * share:.3f}"} for kind, share in zip(kinds, shares, strict=True)]
+    # Squares of four chips of one class: as they are, and shrunk to half, which hides that they are JPEG.
+    rows = []
+    for kind, files in itertools.groupby(eurosat_files(data, split), lambda file: file.parent.name):
+        chips = np.stack([*map(read, files)])
+        squares = chips[: len(chips) // 4 * 4].reshape(-1, 2, 2, 64, 64, 3).swapaxes(2, 3).reshape(-1, 128, 128, 3)
+        ways = {"as they are": squares, "shrunk": [np.tile(shrunk(square, 64), (2, 2, 1)) for square in squares]}
+        rows.append({"ground": kind} | {way: f"{100 * found_in(made, model).mean():.2f}" for way, made in ways.items()})
     print_table("Pixels marked as landslide, %", rows)
 
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -31,13 +34,25 @@ def test_map_needs_no_model_and_takes_any_units(cli, tmp_path):
         assert cli("map", write_raster(tmp_path / f"{name}.tif", values, nodata=0), "--out", tmp_path / name)[0] == 0
         masks.append(read_raster(tmp_path / name / "classes.tif") == 1)
     assert masks[0].mean() > 0.01
-    assert min((mask & masks[0]).sum() / (mask | masks[0]).sum() for mask in masks) > 0.85
+    _, reflectance, counts, haze = ((mask & masks[0]).sum() / (mask | masks[0]).sum() for mask in masks)
+    assert min(reflectance, counts) > 0.97
+    assert haze > 0.75  # Haze costs some accuracy, as the card says.
 
 
-def test_landslides_on_the_test_split():
-    assert landform.evaluate("landslides-rgb", shared("data/landslide-rgb"), split="test").scores["f1"] >= 0.77
+def test_the_card_gives_the_score_on_the_test_split():
+    (stated,) = re.findall(r"F1 is \*\*([\d.]+) %", (Path(__file__).parents[1] / "docs/starters.md").read_text("utf-8"))
+    found = landform.evaluate("landslides-rgb", shared("data/landslide-rgb"), split="test").scores["f1"]
+    assert 100 * found == pytest.approx(float(stated), abs=0.2)
 
 
+def test_compression_does_not_hide_landslides(tmp_path):
+    image = read_raster(shared("data/landslide-scenes/south.tif"))[:, 256:640, 256:640]
+    compressed = read_raster(write_raster(tmp_path / "a.tif", image, compress="jpeg", photometric="ycbcr"))
+    clean, found = (landform.predict(values).classes == 1 for values in (image, compressed))
+    assert (clean & found).sum() > 0.7 * clean.sum() > 0
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 @pytest.mark.parametrize("kind", ["Residential", "Industrial", "AnnualCrop", "SeaLake"])
 def test_ground_kept_apart_is_named_and_has_no_landslides(kind):
     files, model = sorted(shared(f"data/eurosat-rgb/{kind}").iterdir())[-30:], landform.load("landslides-rgb")

@@ -46,7 +46,8 @@ class Plan(BaseModel):
         start = f"from {self.init}" if self.init else "pretrained" if recipe.pretrained else "from scratch"
         rows = {
             "data": self.data + (f", {info.pixel_size:g} m pixels" if info.pixel_size else ""),
-            "bands": ", ".join(f"{name} ({mean:.4g} +- {std:.3g})" for name, mean, std in scalings),
+            "bands": ", ".join(f"{name} ({mean:.4g} +- {std:.3g})" for name, mean, std in scalings)
+            + "; each window is scaled by itself" * info.scaling.relative,
             "labels": self.labels,
             "split": self.split,
             "training": part(self.training),
