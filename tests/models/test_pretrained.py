@@ -6,6 +6,7 @@ import timm
 import torch
 
 import landform
+from landform.training.run import Run
 from tests.samples import write_chips
 from tests.support import downloads
 
@@ -49,6 +50,14 @@ def test_the_default_is_pretrained_and_its_model_loads_without_those_weights(wei
     run = landform.train(classes, out=tmp_path / "run", steps=1)
     (tmp_path / "model.safetensors").unlink()
     assert (run.plan.recipe.pretrained, landform.load(run).info.model) == (True, "dvit-resnet18")
+
+
+def test_a_comparison_gives_pretrained_and_other_models_one_batch_size(weights, tmp_path, monkeypatch):
+    monkeypatch.setattr("landform.training.cost.MOST_CALLS", 1)
+    data, models = write_chips(tmp_path / "chips", range(12)), ["unet-tiny", "dca-unet-resnet18"]
+    landform.compare(data, models=models, out=tmp_path / "out", seeds=1, steps=1)
+    recipes = [Run.read(tmp_path / "out" / model / "seed-0").plan.recipe for model in models]
+    assert [(recipe.pretrained, recipe.batch_size) for recipe in recipes] == [(False, 8), (True, 8)]
 
 
 def test_without_a_network_train_says_so_and_starts_from_scratch(cli, tmp_path):

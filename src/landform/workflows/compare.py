@@ -177,8 +177,8 @@ def compare(
             if done:
                 earlier.append(_read(Result, folder / RESULT))
             else:
-                # All get the first one's steps, or more images would also mean more training.
-                own = entrants[name].changed(steps=first.recipe.steps)
+                # All get the first one's steps and batch, or more images would also mean more training.
+                own = entrants[name].changed(steps=first.recipe.steps, batch_size=first.recipe.batch_size)
                 earlier.append(_run(name, plan_for(own, seed), dataset(own.synthetic), test, folder, earlier))
 
         report = ComparisonReport(
