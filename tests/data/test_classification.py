@@ -5,7 +5,7 @@ from PIL import Image
 from scipy import ndimage
 
 from landform import InputError
-from landform.data.chips import cut_image
+from landform.data.chips import cut_image, cut_rounded
 from landform.data.classification import ClassificationData
 from landform.raster.grid import Window
 from landform.raster.reading import Pixels
@@ -91,3 +91,12 @@ def test_resizing_neither_spreads_nodata_nor_lets_it_in():
     image = cut_image(Pixels(100 * valid[None].astype(np.uint8), valid), Window(0, 0, 64, 64), 16)
     assert image[..., :8].isnan().all()
     torch.testing.assert_close(image[..., 8:], torch.full((1, 16, 8), 100.0))
+
+
+@pytest.mark.parametrize("side", [16, 40, 64])
+@pytest.mark.parametrize(("dtype", "whole"), [(np.uint8, True), (np.uint8, False), (np.uint16, True)])
+def test_training_crops_are_those_of_prediction_but_for_rounding(side, dtype, whole):
+    values, valid = np.random.default_rng(0).integers(80, 170, (4, 50, 60)).astype(dtype), np.ones((50, 60), bool)
+    valid[:9] = whole
+    crops = [cut(Pixels(values, valid), Window(3, 11, 43, 51), side).float() for cut in (cut_rounded, cut_image)]
+    torch.testing.assert_close(*crops, rtol=0, atol=1.3 if whole and dtype == np.uint8 else 0, equal_nan=True)

@@ -52,14 +52,9 @@ class Augmentation(BaseModel):
         if not self.flip:
             mirrored = upturned ^ transposed  # An even number of reflections is a turn.
 
-        def oriented(tensor: torch.Tensor) -> torch.Tensor:
-            each = (slice(None), *[None] * (tensor.dim() - 1))
-            if self.turn:
-                tensor = torch.where(transposed[each], tensor.mT, tensor).contiguous()
-                tensor = torch.where(upturned[each], tensor.flip(-2), tensor)
-            return torch.where(mirrored[each], tensor.flip(-1), tensor) if self.flip or self.turn else tensor
-
-        batch = {name: oriented(tensor) if tensor.dim() > 2 else tensor for name, tensor in batch.items()}
+        if self.flip or self.turn:
+            sources = _sources(batch["image"].shape[-1], mirrored, upturned & self.turn, transposed & self.turn)
+            batch = {name: _gathered(tensor, sources) if tensor.dim() > 2 else tensor for name, tensor in batch.items()}
         image = batch["image"]
         gains = factor(self.gain, 1) * factor(self.band_gain, image.shape[1])
         if self.gamma:
@@ -68,3 +63,18 @@ class Augmentation(BaseModel):
             gains = gains * relative.clamp(min=1e-3) ** ((1 + self.gamma) ** (2 * draw(1, 1, 1) - 1) - 1)
             gains = gains.nan_to_num(1)
         return batch | {"image": image * (1 + (gains - 1) * lit)}
+
+
+def _sources(side: int, mirrored: torch.Tensor, upturned: torch.Tensor, transposed: torch.Tensor) -> torch.Tensor:
+    """[B, side * side]: the pixel that each pixel comes from, so that one pass makes all three changes."""
+    places = torch.arange(side, device=mirrored.device)
+
+    def offsets(flipped: torch.Tensor, along_rows: torch.Tensor) -> torch.Tensor:
+        return torch.where(flipped[:, None], side - 1 - places, places) * torch.where(along_rows[:, None], side, 1)
+
+    return (offsets(upturned, ~transposed)[:, :, None] + offsets(mirrored, transposed)[:, None]).flatten(1)
+
+
+def _gathered(tensor: torch.Tensor, sources: torch.Tensor) -> torch.Tensor:
+    bands = tensor.reshape(len(tensor), -1, sources.shape[1])
+    return bands.gather(2, sources[:, None].expand_as(bands)).view(tensor.shape)

@@ -2,13 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from landform.data.chips import WHOLE, Batch, cut_image, pixel_size_of, scaling_of
+from landform.data.chips import WHOLE, Batch, cut_image, cut_rounded, pixel_size_of, scaling_of
 from landform.data.class_folders import ClassFolder, Picture, class_numbers, open_pictures, read_pictures
 from landform.data.duplicates import duplicate_groups
 from landform.data.folders import image_files
@@ -18,10 +18,12 @@ from landform.data.summary import Part, Summary
 from landform.errors import InputError
 from landform.raster.bands import BandChoice, band_names
 from landform.raster.grid import Window
+from landform.raster.reading import Pixels
 from landform.resuming import digest
 
 MAX_CLASSES = 254
 Item = tuple[Picture, int]
+Cutter = Callable[[Pixels, Window, int], torch.Tensor]
 
 
 class ClassificationData:
@@ -135,20 +137,20 @@ class ClassificationData:
             items = [self.training[index] for index in itertools.islice(order, size)]
             zooms, places = random.uniform(*zoom, size), random.random((size, 2))
             if number >= first:
-                yield self._stack(items[share], zooms[share], places[share])
+                yield self._stack(items[share], zooms[share], places[share], cut_rounded)
 
     def validation_batches(self, size: int, zoom: float = 1, share: slice = WHOLE) -> Iterator[Batch]:
         own = self.validation[share]
         for first in range(0, len(own), size):
             items = own[first : first + size]
-            yield self._stack(items, np.full(len(items), zoom), np.full((len(items), 2), 0.5))
+            yield self._stack(items, np.full(len(items), zoom), np.full((len(items), 2), 0.5), cut_image)
 
-    def _stack(self, items: Sequence[Item], zooms: np.ndarray, places: np.ndarray) -> Batch:
+    def _stack(self, items: Sequence[Item], zooms: np.ndarray, places: np.ndarray, cut: Cutter) -> Batch:
         images = []
         for (picture, _), zoom, place in zip(items, zooms, places, strict=True):
             pixels = picture.load()
-            images.append(cut_image(pixels, Window(0, 0, *pixels.valid.shape).zoomed(zoom, place), self.window))
-        return {"image": torch.stack(images), "label": torch.tensor([label for _, label in items])}
+            images.append(cut(pixels, Window(0, 0, *pixels.valid.shape).zoomed(zoom, place), self.window))
+        return {"image": torch.stack(images).float(), "label": torch.tensor([label for _, label in items])}
 
 
 def _chosen_classes(present: list[str], wanted: Sequence[str] | None, root: Path) -> list[str]:
