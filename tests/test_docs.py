@@ -47,6 +47,15 @@ def test_the_python_examples_run_and_show_in_a_notebook(analysts_files):
     assert names["result"]._repr_html_().count("<") == 2  # The report is all inside one frame.
 
 
+def test_the_starter_examples_run(cli, analysts_files):
+    for line in blocks("starters.md", "sh")[0].replace("scene.", "south.").replace("local.", "north.").splitlines():
+        _, *arguments = shlex.split(line, comments=True)
+        status, _, errors = cli(*arguments, *["--steps", "2"] * (arguments[0] == "train"))
+        assert status == 0, errors
+    assert (Path("landslides/inventory.gpkg").exists(), Path("cover/classes.tif").exists()) == (True, True)
+    assert landform.load("run").scaling.relative
+
+
 def test_the_operator_examples_run():
     names = {}
     exec("\n".join(blocks("operators.md", "python")), names)

@@ -121,7 +121,8 @@ class Work:
         if self._replaces:  # So carrying on needs --overwrite too.
             (self.store / "replaces").touch()
         with staged(self.store.parent) as draft:
-            (draft / Path(REQUEST).name).write_text(json.dumps({"request": self.request}), encoding="utf-8")
+            record = {"format_version": 1, "request": self.request}  # The version is that of the whole store.
+            (draft / Path(REQUEST).name).write_text(json.dumps(record), encoding="utf-8")
 
     def give_way(self) -> None:
         """After bad input: the same request still carries on, but a corrected one need not overwrite."""

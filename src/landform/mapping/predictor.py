@@ -41,7 +41,8 @@ class Predictor(ABC):
     def device(self) -> torch.device:
         """Chosen late, so that a worker of a cluster takes its own."""
         device = choose_device(self._device_name)
-        self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        with torch.inference_mode(False):  # Or the caller could no longer train the model.
+            self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return device
 
     @property
