@@ -7,11 +7,11 @@ are written into the package; python -m starters.score then gives the figures of
 import logging
 import shutil
 import sys
-from functools import partial
 from pathlib import Path
 
 import landform
 from landform.starters import LAND_COVER, LANDSLIDES, starter_file
+from starters.distillation import distil
 from starters.negatives import eurosat_files, write_dataset
 
 PIXEL_SIZE = 10.0
@@ -24,27 +24,38 @@ def land_cover_data(data, folder):
             shutil.copy(file, folder / split / file.parent.name)
 
 
-# Each stage's recipe, which is a YAML file here, and its data. A stage starts from the one before it.
-STAGES = {
-    LANDSLIDES: {
-        "landslides-rgb": partial(write_dataset, mixed=False),
-        "landslides-rgb-mixed": partial(write_dataset, mixed=True),
-    },
-    LAND_COVER: {"land-cover-rgb": land_cover_data},
-}
+def dataset(write, data, folder):
+    if not folder.exists():
+        shutil.rmtree(draft := folder.with_name("draft"), ignore_errors=True)
+        write(data, draft)
+        draft.rename(folder)
+    return folder
+
+
+def recipe(name):
+    return Path(__file__).with_name(f"{name}.yaml")
+
+
+def train(name, folder, work):
+    return landform.train(folder, out=work / name, recipe=recipe(name))
+
+
+def build_landslides(data, work):
+    with_negatives = dataset(write_dataset, data, work / "landslide-data")
+    teachers = [train("teacher-relative", with_negatives, work)]
+    teachers += [train(name, data / "landslide-rgb", work) for name in ("teacher-resnet18", "teacher-resnet34")]
+    return distil(teachers, recipe(LANDSLIDES), data, validation=with_negatives, out=work / LANDSLIDES)
+
+
+def build_land_cover(data, work):
+    return train(LAND_COVER, dataset(land_cover_data, data, work / "land-cover-data"), work)
+
+
+BUILDERS = {LANDSLIDES: build_landslides, LAND_COVER: build_land_cover}
 
 
 def build(name, data, work):
-    run = None
-    for stage, write in STAGES[name].items():
-        if not (folder := work / stage / "data").exists():
-            shutil.rmtree(draft := folder.with_name("draft"), ignore_errors=True)
-            write(data, draft)
-            draft.rename(folder)
-        run = landform.train(
-            folder, out=work / stage / "run", recipe=Path(__file__).with_name(f"{stage}.yaml"), init=run
-        )
-    model = landform.load(run)
+    model = landform.load(BUILDERS[name](data, work))
     model.info = model.info.model_copy(update={"pixel_size": PIXEL_SIZE})
     model.half().save(starter_file(name))
 
@@ -52,5 +63,5 @@ def build(name, data, work):
 if __name__ == "__main__":
     logging.basicConfig(format="%(message)s")
     logging.getLogger("landform").setLevel(logging.INFO)
-    for name in sys.argv[3:] or STAGES:
+    for name in sys.argv[3:] or BUILDERS:
         build(name, *map(Path, sys.argv[1:3]))

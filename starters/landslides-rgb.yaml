@@ -1,9 +1,7 @@
-model: dca-unet-resnet18
-pretrained: true
-scaling: relative
-foreground_share: 0.7 # Leaves about one crop in eight to the negatives.
-augmentation: {gain: 0, gamma: 0.3, shift: 0.0625}
-steps: 9000
-validations: 12
-weight_decay: 0.1
+# The student. It starts from teacher-relative.
+batch_size: 16
+learning_rate: 0.0015
+augmentation: {gain: 0, gamma: 0.2}
+steps: 7000
+validations: 7
 views: 1

@@ -1,8 +1,4 @@
-"""Landslide patches together with tiles of ground that has none: EuroSAT's towns, fields, forest and water.
-
-EuroSAT is JPEG and the patches are not. A model that sees only that learns to mark nothing in a JPEG, so the mixed
-dataset has compressed patches too, and chips that are shrunk until their compression no longer shows.
-"""
+"""Tiles of ground that has no landslides: EuroSAT's towns, fields, forest and water."""
 
 import io
 import shutil
@@ -49,9 +45,9 @@ def tile(chips, patches, random, shrink):
     images = [mirrored(shrunk(chip, random.integers(32, 52)) if shrink else chip, random) for chip in images]
     masks = [np.zeros((SIDE, SIDE))] * len(images)
     if patches and random.random() < 0.25:
-        image, mask = map(read, patches[random.integers(len(patches))])
+        image, mask = patches[random.integers(len(patches))]
         factor = random.uniform(1, 1.5) * image.mean((0, 1)) / np.mean(images, (0, 1, 2))
-        images, masks = [image, *(chip * factor for chip in images)], [mask[..., 0], *masks]
+        images, masks = [image, *(chip * factor for chip in images)], [mask, *masks]
     centres = random.uniform(0, SIDE, (len(images), 2, 1, 1))
     distances = np.linalg.norm(np.mgrid[:SIDE, :SIDE] - centres, axis=1)
     weights = np.exp(distances.min(axis=0) - distances)
@@ -59,19 +55,21 @@ def tile(chips, patches, random, shrink):
     return image.clip(0, 255).round(), np.choose(distances.argmin(axis=0), masks)
 
 
-def write_dataset(data, folder, *, mixed):
-    random = np.random.default_rng(int(mixed))
+def read_patches(folder):
+    """Pairs of an image, [H, W, 3], and its mask, [H, W]."""
+    images, masks = (map(read, sorted((folder / kind).iterdir())) for kind in ("images", "masks"))
+    return [(image, mask[..., 0]) for image, mask in zip(images, masks, strict=True)]
+
+
+def write_dataset(data, folder):
+    """The landslide patches, and tiles beside them."""
+    random = np.random.default_rng(0)
     for split, count in TILES.items():
         source, chips = data / "landslide-rgb" / split, eurosat_files(data, split)
         shutil.copytree(source, folder / split)
-        patches = list(zip(*(sorted((source / kind).iterdir()) for kind in ("images", "masks")), strict=True))
+        patches = read_patches(source) if split == "train" else []
         for number in range(count):
-            image, mask = tile(chips, patches * (split == "train"), random, shrink=mixed and number % 2)
-            write_pair(folder / split, f"negative_{number}", image, mask)
-        for number, (image, mask) in enumerate(patches[::3] * mixed):
-            write_pair(
-                folder / split, f"jpeg_{number}", as_jpeg(read(image), random.integers(70, 96)), read(mask)[..., 0]
-            )
+            write_pair(folder / split, f"negative_{number}", *tile(chips, patches, random, shrink=False))
 
 
 def write_pair(folder, name, image, mask):

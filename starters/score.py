@@ -12,7 +12,7 @@ from benchmarks.peers import f1
 from benchmarks.timing import print_table
 from landform.starters import LAND_COVER, LANDSLIDES
 from starters.build import land_cover_data
-from starters.negatives import as_jpeg, eurosat_files, read, shrunk
+from starters.negatives import as_jpeg, eurosat_files, read, read_patches, shrunk
 
 CHANGES = {
     "none": lambda image: image,
@@ -34,8 +34,9 @@ def main(data, split):
     model, folder = landform.load(LANDSLIDES), data / "landslide-rgb"
     result = landform.evaluate(model, folder, split=split)
     print(result.scores, result.intervals["f1"])
-    images, masks = (np.stack([*map(read, sorted((folder / split / kind).iterdir()))]) for kind in ("images", "masks"))
-    scores = {name: f1(found_in(map(change, images), model), masks[..., 0] > 0) for name, change in CHANGES.items()}
+    print("In four views:", landform.evaluate(model, folder, split=split, views=4).scores)
+    images, masks = map(np.stack, zip(*read_patches(folder / split), strict=True))
+    scores = {name: f1(found_in(map(change, images), model), masks > 0) for name, change in CHANGES.items()}
     print_table("F1, %", [{"change": name, "F1": 100 * score} for name, score in scores.items()])
 
     # Squares of four chips of one class: as they are, and shrunk to half, which hides that they are JPEG.
