@@ -2,6 +2,8 @@ import pytest
 import torch
 
 import landform
+from landform.models.dvit import SelfAttention
+from tests.support import output_and_gradients, relative_error
 
 
 def keys_and_count(name, **arguments):
@@ -72,3 +74,12 @@ def test_dvit_has_its_authors_keys():
 def test_refusals(name, arguments, message):
     with pytest.raises(landform.InputError, match=message):
         landform.create_model(name, **arguments)
+
+
+def test_dvit_attends_in_bfloat16_as_in_float32():
+    torch.manual_seed(0)
+    attention, tokens = SelfAttention(64, 4, 0), 3 * torch.randn(2, 17, 64)
+    expected = output_and_gradients(attention, tokens, module=attention)
+    found = output_and_gradients(attention, tokens, module=attention, autocast=True)
+    assert found[0].dtype == torch.bfloat16
+    assert max(map(relative_error, found, expected)) < 0.02

@@ -17,6 +17,7 @@ from landform.nn.drop_path import drop_path
 from landform.nn.linear import Linear
 from landform.nn.norm import LayerNorm
 from landform.nn.tokens import to_image, to_tokens
+from landform.ops.backend import without_autocast
 
 
 class SelfAttention(nn.Module):
@@ -27,8 +28,12 @@ class SelfAttention(nn.Module):
         self.to_out = nn.Sequential(Linear(channels, channels), nn.Dropout(dropout))
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        query, key, value = self.to_qkv(tokens).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        return self.to_out(functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        packed = self.to_qkv(tokens).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        # On a CPU, PyTorch's attention is slower in bfloat16 than in float32: fourfold, with its gradient.
+        widened = packed.float() if packed.is_cpu and packed.dtype == torch.bfloat16 else packed
+        with without_autocast(packed):
+            mixed = functional.scaled_dot_product_attention(*widened.unbind()).to(packed.dtype)
+        return self.to_out(mixed.transpose(1, 2).flatten(2))
 
 
 class PreNorm(nn.Module):
