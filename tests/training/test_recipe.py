@@ -73,3 +73,8 @@ def test_muon_agrees_with_pytorchs():
         for optimizer in optimizers:
             optimizer.step()
     torch.testing.assert_close(ours, theirs, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize(("zoom", "usual"), [(None, 1), ((1, 1.5), 1.107), ((2, 2), 2), ((0.5, 2), 1)])
+def test_a_classifier_is_applied_low_in_its_range_of_zoom(zoom, usual):
+    assert landform.Recipe(augmentation={"zoom": zoom}).augmentation.usual_zoom == pytest.approx(usual, abs=1e-3)

@@ -1,6 +1,5 @@
 """Random changes to a batch, made on its device. Nodata is NaN, and stays so."""
 
-import math
 from typing import Annotated
 
 import torch
@@ -25,7 +24,9 @@ class Augmentation(BaseModel):
 
     @property
     def usual_zoom(self) -> float:
-        return max(1, math.sqrt(math.prod(self.zoom or (1, 1))))
+        """What a classifier is applied at. Below the middle of the range, less is lost at an image's edge."""
+        least, most = sorted(self.zoom or (1, 1))
+        return max(1, least * (most / least) ** 0.25)
 
     def __call__(
         self,
