@@ -1,7 +1,7 @@
 """What a user would train instead: smp's U-Net on ResNet-18, and timm's ResNet-18.
 
-bfloat16, batches of 16 from memory, AdamW at 0.001 with cosine decay over the time, flips, quarter turns and a gain
-of 20 %. The clock starts after the data and the weights are loaded.
+bfloat16 where the CPU has it, batches of 16 from memory, AdamW at 0.001 with cosine decay over the time, flips, quarter
+turns and a gain of 20 %. The clock starts after the data and the weights are loaded.
 """
 
 import math
