@@ -93,3 +93,12 @@ def test_shifted_crops_keep_images_and_masks_together(tmp_path):
     assert torch.equal(batch["image"][:, 0].isnan(), batch["mask"] == 255)
     assert torch.equal(batch["image"][:, 0] > 100, batch["mask"] == 1)
     assert 0 < (batch["mask"] == 255).float().mean((1, 2)).max() <= 1 - 0.75**2
+
+
+def test_a_classifier_is_validated_at_the_zoom_that_its_plan_stores(classes):
+    recipe, device, seen = landform.Recipe(pretrained=False), torch.device("cpu"), []
+    data = load_data(Source(classes), recipe, device)
+    plan = make_plan(data, recipe, name="", device=device, minutes=None, seed=0)
+    plan = plan.model_copy(update={"model": plan.model.model_copy(update={"zoom": 2})})
+    Trainer(data, plan).task.validate(lambda images: seen.append(images) or images.flatten(1)[:, :2])
+    assert torch.equal(seen[0], next(data.validation_batches(len(seen[0]), 2))["image"])

@@ -13,6 +13,7 @@ from landform.data.segmentation import SegmentationData
 from landform.metrics.confusion import classification_scores, confusion_matrix, segmentation_scores
 from landform.metrics.threshold import LEVELS, best_threshold, to_levels
 from landform.nn import DiceCrossEntropyLoss, FocalLoss
+from landform.training.plan import Plan
 from landform.training.recipe import Recipe
 from landform.training.team import Team
 
@@ -65,8 +66,9 @@ class Segmentation:
 
 
 class Classification:
-    def __init__(self, data: ClassificationData, recipe: Recipe, team: Team) -> None:
+    def __init__(self, data: ClassificationData, recipe: Recipe, team: Team, *, applied_zoom: float) -> None:
         self.data, self.recipe, self.team, self.batch_size = data, recipe, team, recipe.batch_size or 2
+        self.applied_zoom = applied_zoom
 
     def batches(self, seed: int, first: int = 0) -> Iterator[Batch]:
         return self.data.training_batches(
@@ -77,9 +79,9 @@ class Classification:
         return functional.cross_entropy(network(images), batch["label"], label_smoothing=self.recipe.label_smoothing)
 
     def validate(self, predict: Predict) -> tuple[dict[str, float], float]:
-        classes, zoom = len(self.data.classes), self.recipe.augmentation.usual_zoom
+        classes = len(self.data.classes)
         counts = np.zeros((classes, classes), dtype=np.int64)
-        for batch in self.data.validation_batches(self.batch_size, zoom, self.team.share):
+        for batch in self.data.validation_batches(self.batch_size, self.applied_zoom, self.team.share):
             counts += confusion_matrix(batch["label"].numpy(), predict(batch["image"]).argmax(1).cpu().numpy(), classes)
         return classification_scores(self.team.total(torch.from_numpy(counts)).numpy()), 0.5
 
@@ -88,7 +90,7 @@ Data = SegmentationData | ClassificationData
 Task = Segmentation | Classification
 
 
-def task_for(data: Data, recipe: Recipe, team: Team) -> Task:
-    return (
-        Segmentation(data, recipe, team) if isinstance(data, SegmentationData) else Classification(data, recipe, team)
-    )
+def task_for(data: Data, plan: Plan, team: Team) -> Task:
+    if isinstance(data, SegmentationData):
+        return Segmentation(data, plan.recipe, team)
+    return Classification(data, plan.recipe, team, applied_zoom=plan.model.zoom)

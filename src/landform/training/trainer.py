@@ -31,7 +31,7 @@ class Trainer:
     def __init__(
         self, data: Data, plan: Plan, start: TrainedModel | None = None, *, team: Team = ALONE, resumed: bool = False
     ) -> None:
-        self.plan, self.recipe, self.team, self.task = plan, plan.recipe, team, task_for(data, plan.recipe, team)
+        self.plan, self.recipe, self.team, self.task = plan, plan.recipe, team, task_for(data, plan, team)
         logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
         self.fabric = team.fabric(torch.device(plan.device), plan.precision)
         device = self.fabric.device
